@@ -1,0 +1,59 @@
+use std::fmt::Write;
+
+use serde_json::json;
+
+use super::output::{Format, print, print_json};
+use super::selection::Selection;
+use super::{Outcome, Status};
+use crate::model::{Cell, Plan, Step};
+use crate::report::{command_line, inert};
+
+/// List the cells, without building anything
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  offmatrix list --only target=nvidia\n  offmatrix list 'declare-globals*' --commands"
+)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Show each step's command line
+    #[arg(long)]
+    commands: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+fn steps<'a>(plan: &'a Plan, cell: &'a Cell) -> impl Iterator<Item = &'a Step> {
+    cell.recipe.iter().flat_map(|recipe| recipe.build.iter().map(|id| &plan.steps[*id]).chain([&recipe.run]))
+}
+
+pub fn list(args: &Args) -> Outcome {
+    let plan = args.selection.plan(args.selection.matrix.load()?, None)?.plan;
+    let skipped = |cell: &Cell| cell.recipe.as_ref().err().map(|obstacle| obstacle.reason().to_owned());
+    if args.format == Format::Json {
+        let describe = |cell: &Cell| {
+            let mut entry = json!({ "id": cell.id, "case": cell.case, "toolchain": cell.toolchain, "axes": cell.axes, "skipped": skipped(cell) });
+            if args.commands {
+                entry["steps"] = steps(&plan, cell)
+                    .map(|step| json!({ "kind": step.kind, "command": step.command, "env": step.env }))
+                    .collect();
+            }
+            entry
+        };
+        print_json(&json!({ "cells": plan.cells.iter().map(describe).collect::<Vec<_>>() }))?;
+        return Ok(Status::AsExpected);
+    }
+
+    let mut text = String::new();
+    for cell in &plan.cells {
+        writeln!(text, "{}", cell.id)?;
+        if args.commands {
+            let lines = steps(&plan, cell).map(|step| command_line(&step.env, &step.command));
+            for line in lines.chain(skipped(cell).map(|reason| format!("# skipped: {reason}"))) {
+                writeln!(text, "  {}", inert(&line))?;
+            }
+        }
+    }
+    print(&text)?;
+    Ok(Status::AsExpected)
+}

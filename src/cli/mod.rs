@@ -1,0 +1,103 @@
+//! The command line: one file for each command. Wiring and exit codes, and no logic of its own.
+
+mod diff;
+mod explain;
+mod list;
+mod output;
+mod progress;
+mod publish;
+mod report;
+mod repro;
+mod run;
+mod selection;
+mod session;
+mod show;
+mod trace;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Builds GPU offload programs every way, runs them, and proves where they ran.
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  offmatrix run                      run the nearest matrix.toml
+  offmatrix run --only family=gcc    run a part of it
+  offmatrix show CELL                see one cell's commands, output and trace
+
+Exit status:
+  0  all as expected        2  bad usage or configuration
+  1  a cell failed          3  something could not be judged, or nothing was built";
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    List(list::Args),
+    Show(show::Args),
+    Report(report::Args),
+    Diff(diff::Args),
+    Repro(repro::Args),
+    Trace(trace::Args),
+    Explain(explain::Args),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Status {
+    AsExpected,
+    Failed,
+    BadUsage,
+    CannotJudge,
+    Signalled(u8),
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(match status {
+            Status::AsExpected => 0,
+            Status::Failed => 1,
+            Status::BadUsage => 2,
+            Status::CannotJudge => 3,
+            Status::Signalled(signal) => 128 + signal,
+        })
+    }
+}
+
+/// An error is the user's to mend, unless it is marked as the harness's own with [`harness_fault`].
+struct Failure(Status, anyhow::Error);
+
+impl<E: Into<anyhow::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(Status::BadUsage, error.into())
+    }
+}
+
+fn harness_fault(error: impl Into<anyhow::Error>) -> Failure {
+    Failure(Status::CannotJudge, error.into())
+}
+
+type Outcome = Result<Status, Failure>;
+
+/// Runs the `offmatrix` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => run::run(&args),
+        Command::List(args) => list::list(&args),
+        Command::Show(args) => show::show(&args),
+        Command::Report(args) => report::report(&args),
+        Command::Diff(args) => diff::diff(&args),
+        Command::Explain(args) => explain::explain(&args),
+        Command::Repro(args) => repro::repro(&args),
+        Command::Trace(args) => trace::trace(&args),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|Failure(status, error)| {
+        output::note(&format!("offmatrix: {error:#}"));
+        status
+    }))
+}

@@ -1,0 +1,75 @@
+//! Results go to stdout; progress and errors go to stderr.
+
+use std::borrow::Cow;
+use std::io::{BufReader, ErrorKind, IsTerminal, Read, Write};
+use std::path::Path;
+
+use anyhow::Context;
+
+use super::{Failure, harness_fault};
+use crate::report::{Screen, inert};
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+pub fn in_github_actions() -> bool {
+    std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
+}
+
+/// GitHub's runner obeys `##[command]` anywhere in a line, even if a test program printed it.
+fn defused(text: &str) -> Cow<'_, str> {
+    if in_github_actions() { text.replace("##[", "## [").into() } else { text.into() }
+}
+
+pub fn print(text: &str) -> Result<(), Failure> {
+    print_exactly(&defused(text))
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+pub fn print_exactly(text: &str) -> Result<(), Failure> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(harness_fault(anyhow::anyhow!("cannot write to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
+    print_exactly(&(serde_json::to_string_pretty(value).map_err(harness_fault)? + "\n"))
+}
+
+pub fn note(text: &str) {
+    // With stderr gone there is nowhere left to complain.
+    let _ = writeln!(std::io::stderr(), "{}", defused(&inert(text)));
+}
+
+pub fn screen() -> Screen {
+    let terminal = console::Term::stdout().size_checked().filter(|_| std::io::stdout().is_terminal());
+    let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    Screen {
+        width: terminal.map(|(_, width)| width).or(columns).unwrap_or(120).max(40),
+        colour: console::colors_enabled() && !no_colour,
+    }
+}
+
+/// `-` is stdin.
+pub fn open_input(path: &Path) -> anyhow::Result<BufReader<Box<dyn Read>>> {
+    let input: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ => Box::new(std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?),
+    };
+    Ok(BufReader::with_capacity(256 * 1024, input))
+}
+
+/// A path as the user would type it from here.
+pub fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path).display().to_string()
+}

@@ -1,0 +1,111 @@
+//! Runs each build step once, however many cells need it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use futures_util::future::join_all;
+
+use super::{Event, Executor, folder};
+use crate::inspect::inspect;
+use crate::judge::Outcome;
+use crate::model::{Binary, Image, Step, StepId, StepKind, StepResult};
+use crate::process::{Capture, Launch, supervise};
+
+pub struct Done {
+    pub outcome: Outcome,
+    pub record: StepResult,
+    pub folder: PathBuf,
+    pub products: Vec<OsString>,
+    pub binaries: Vec<Binary>,
+}
+
+/// The record of a step that has not been reached.
+pub fn unreached(step: &Step) -> StepResult {
+    StepResult {
+        kind: step.kind,
+        command: step.command.clone(),
+        env: step.env.clone(),
+        files: step.files.clone(),
+        stdin: None,
+        folder: None,
+        exit: None,
+        seconds: 0.0,
+        stdout: Default::default(),
+        stderr: Default::default(),
+    }
+}
+
+pub fn seconds_since(start: Instant) -> f64 {
+    start.elapsed().as_millis() as f64 / 1000.0
+}
+
+impl Executor<'_> {
+    /// For each step, how it ended, or `None` if one of its inputs failed.
+    pub(super) async fn steps(&self, ids: &[StepId], cell: &str) -> Vec<Option<&Done>> {
+        let step = |id: &StepId| {
+            let id = *id;
+            async move { self.steps[id].get_or_init(|| Box::pin(self.run_step(id, cell))).await.as_ref() }
+        };
+        join_all(ids.iter().map(step)).await
+    }
+
+    async fn run_step(&self, id: StepId, cell: &str) -> Option<Done> {
+        let step = &self.job.plan.steps[id];
+        let inputs = self.steps(&step.inputs, cell).await.into_iter();
+        let inputs: Vec<&Done> =
+            inputs.map(|input| input.filter(|done| done.outcome.succeeded())).collect::<Option<_>>()?;
+
+        let _core = self.slots.core().await;
+        self.send(Event::Started { cell, activity: "building" });
+        let folder = folder::of_step(self.job.work, step, id);
+        let (outcome, products) = match folder::prepare(&folder, step, &inputs) {
+            Ok(given) => (self.run_command(step, &folder).await, folder::products(&folder, &given)),
+            Err(error) => (Outcome::fault(format!("could not be given its folder: {error}")), Vec::new()),
+        };
+        let binaries = if outcome.succeeded() { binaries_of(step, &folder) } else { Vec::new() };
+        Some(Done {
+            record: self.record(step, &outcome, &folder, &format!("step-{id}")),
+            outcome,
+            folder,
+            products,
+            binaries,
+        })
+    }
+
+    async fn run_command(&self, step: &Step, folder: &Path) -> Outcome {
+        let [mut stdout, mut stderr] = [(); 2].map(|()| Capture::new(self.job.settings.output_limit));
+        let start = Instant::now();
+        let launch = Launch { step, folder, stdin: None, cancel: self.job.cancel };
+        let exit = supervise(launch, |bytes| stdout.push(bytes), |bytes| stderr.push(bytes)).await;
+        let made_product = step.product.as_ref().is_none_or(|product| folder.join(product).is_file());
+        Outcome { exit, stdout, stderr, seconds: seconds_since(start), made_product }
+    }
+
+    pub(super) fn record(&self, step: &Step, outcome: &Outcome, folder: &Path, log_name: &str) -> StepResult {
+        StepResult {
+            folder: Some(folder.to_owned()),
+            exit: Some(outcome.exit.clone()),
+            seconds: outcome.seconds,
+            stdout: self.job.writer.output(&format!("{log_name}.stdout"), &outcome.stdout),
+            stderr: self.job.writer.output(&format!("{log_name}.stderr"), &outcome.stderr),
+            ..unreached(step)
+        }
+    }
+}
+
+fn binaries_of(step: &Step, folder: &Path) -> Vec<Binary> {
+    let files = match (step.kind, &step.product) {
+        (StepKind::Link, Some(product)) if !product.ends_with(".o") => vec![product.into()],
+        (StepKind::Build, Some(product)) => [vec![product.into()], folder::shared_objects(folder)].concat(),
+        _ => Vec::new(),
+    };
+    let examine = |path: &PathBuf| {
+        let file = path.to_string_lossy().into_owned();
+        match std::fs::read(folder.join(path)) {
+            Ok(bytes) => inspect(&file, &bytes),
+            Err(_) => Binary { file, lists_kernels: false, images: vec![Image::UNKNOWN] },
+        }
+    };
+    files.iter().map(examine).collect()
+}

@@ -1,0 +1,194 @@
+//! One cell from its first step to its result.
+
+use super::build::unreached;
+use super::program::Execution;
+use super::slots::Sharing;
+use super::{Event, Executor};
+use crate::diagnose::diagnose;
+use crate::judge::{self, Built, Judgement, Ran};
+use crate::model::{
+    Cell, CellResult, Check, Expected, Obstacle, Recipe, Reference, RunPolicy, StepResult, Trace, Verdict, shortened,
+};
+
+pub struct Finished {
+    pub result: CellResult,
+    /// Kept only for a cell that others compare themselves with.
+    stdout: Option<Vec<u8>>,
+}
+
+/// What a cell counts as until it has ended.
+pub fn unfinished(cell: &Cell) -> CellResult {
+    CellResult {
+        id: cell.id.clone(),
+        case: cell.case.clone(),
+        toolchain: cell.toolchain.clone(),
+        axes: cell.axes.clone(),
+        verdict: Verdict::Error,
+        stage: None,
+        message: "the run ended before this cell did".to_owned(),
+        cached: false,
+        trace: Trace::default(),
+        seconds: 0.0,
+        attempts: 0,
+        mismatches: Vec::new(),
+        unchecked: Vec::new(),
+        known: None,
+        diagnoses: Vec::new(),
+        history: Vec::new(),
+        expected: Expected::default(),
+        binaries: Vec::new(),
+        steps: Vec::new(),
+    }
+}
+
+impl Executor<'_> {
+    pub(super) async fn cell(&self, index: usize) -> &Finished {
+        self.cells[index].get_or_init(|| Box::pin(self.finish(index))).await
+    }
+
+    async fn finish(&self, index: usize) -> Finished {
+        let cell = &self.job.plan.cells[index];
+        let mut finished =
+            Finished { result: CellResult { expected: self.expected(cell), ..unfinished(cell) }, stdout: None };
+        let judgement = match &cell.recipe {
+            Err(Obstacle::Required(reason)) => {
+                Judgement::plain(Verdict::Error, format!("the toolchain is required, but {reason}"))
+            }
+            Err(obstacle) => Judgement::plain(Verdict::Skipped, obstacle.reason().to_owned()),
+            Ok(_) if self.job.cancel.is_cancelled() => {
+                Judgement::plain(Verdict::Error, finished.result.message.clone())
+            }
+            Ok(recipe) => self.build_and_run(index, recipe, &mut finished).await,
+        };
+
+        let result = &mut finished.result;
+        let Judgement { verdict, stage, message, mismatches, unchecked, known, printed } = judgement;
+        if let Some(first) = mismatches.first() {
+            // A command that succeeded may print anything; only a failed one's words are a symptom.
+            let log = if matches!(first.check, Check::Exit | Check::Stdout | Check::Stderr | Check::Offload) {
+                printed
+            } else {
+                Vec::new()
+            };
+            let messages = mismatches
+                .iter()
+                .filter(|mismatch| mismatch.stage == first.stage)
+                .flat_map(|mismatch| [mismatch.message.as_bytes(), b"\n"]);
+            result.diagnoses = diagnose(
+                self.job.diagnoses,
+                &[&log[..], b"\n"].into_iter().chain(messages).collect::<Vec<_>>().concat(),
+            );
+        }
+        (result.verdict, result.stage, result.message) = (verdict, stage, message);
+        (result.mismatches, result.unchecked, result.known) = (mismatches, unchecked, known);
+        result.seconds =
+            result.steps.iter().map(|step| (step.seconds * 1000.0).round() as u64).sum::<u64>() as f64 / 1000.0;
+        self.send(Event::Finished(result));
+        finished
+    }
+
+    fn expected(&self, cell: &Cell) -> Expected {
+        const STORED_CHARACTERS: usize = 6000;
+        let expect = &cell.expect;
+        Expected {
+            exit: expect.exit.unwrap_or(0),
+            offload: cell.must_offload(),
+            stdout: expect
+                .stdout
+                .equals
+                .as_ref()
+                .map(|text| shortened(&String::from_utf8_lossy(&text.bytes), STORED_CHARACTERS)),
+            tolerance: expect.tolerance.unwrap_or_default(),
+            same_as: match cell.reference {
+                Some(Reference::Cell(index)) => Some(self.job.plan.cells[index].id.clone()),
+                _ => None,
+            },
+        }
+    }
+
+    async fn build_and_run(&self, index: usize, recipe: &Recipe, finished: &mut Finished) -> Judgement {
+        let (plan, result) = (self.job.plan, &mut finished.result);
+        let cell = &plan.cells[index];
+        let mut reached = Vec::new();
+        for (id, done) in recipe.build.iter().zip(self.steps(&recipe.build, &cell.id).await) {
+            result.steps.push(done.map_or_else(|| unreached(&plan.steps[*id]), |done| done.record.clone()));
+            result.binaries.extend(done.iter().flat_map(|done| done.binaries.clone()));
+            reached.extend(done.map(|done| (&plan.steps[*id], &done.outcome)));
+        }
+
+        let settled = judge::judge_build(cell, recipe, Built { steps: &reached, binaries: &result.binaries });
+        if let Some(judgement) = settled.or_else(|| Some(judge::judge_unrun(cell, &self.why_not_run(cell, recipe)?))) {
+            result.steps.push(StepResult { stdin: recipe.stdin.clone(), ..unreached(&recipe.run) });
+            return judgement;
+        }
+
+        let (execution, judgement) = self.run_until_settled(cell, recipe, &mut result.attempts).await;
+        let record = self.record(&recipe.run, &execution.outcome, &execution.folder, &format!("cell-{index}"));
+        result.steps.push(StepResult { stdin: recipe.stdin.clone(), ..record });
+        if let Some((tally, source)) = execution.tally.as_ref().zip(recipe.tracing.source()) {
+            let log = Some(execution.trace_log.kept()).filter(|log| !log.is_empty());
+            let file = log.and_then(|log| self.job.writer.save_log(&format!("cell-{index}.trace"), &log));
+            result.trace = Trace { file, payload: judge::payload(cell, tally), ..tally.stored(source) };
+        }
+        finished.stdout = execution.outcome.stdout.whole().filter(|_| self.is_reference[index]).map(Into::into);
+        judgement
+    }
+
+    fn why_not_run(&self, cell: &Cell, recipe: &Recipe) -> Option<String> {
+        match recipe.policy {
+            RunPolicy::Never => Some("the toolchain sets run = \"never\"".to_owned()),
+            RunPolicy::Auto if cell.target.is_gpu() && !self.slots.has_gpu(cell.target) => {
+                Some(format!("this machine has no {}", cell.target.device()))
+            }
+            RunPolicy::Auto | RunPolicy::Always => None,
+        }
+    }
+
+    async fn reference_output(&self, cell: &Cell) -> Option<Result<(String, Vec<u8>), String>> {
+        let Reference::Cell(index) = cell.reference? else {
+            return Some(Err("it selects no cell of this case".to_owned()));
+        };
+        let Finished { result, stdout } = self.cell(index).await;
+        Some(match stdout {
+            _ if !result.verdict.is_success() => Err(format!("{} is {}", result.id, result.outcome())),
+            Some(stdout) => Ok((result.id.clone(), stdout.clone())),
+            None => Err(format!("the output of {} was cut off", result.id)),
+        })
+    }
+
+    /// The first failure stands unless a later attempt passes, and such a pass is never a plain one.
+    async fn run_until_settled(&self, cell: &Cell, recipe: &Recipe, attempts: &mut u32) -> (Execution, Judgement) {
+        let reference = self.reference_output(cell).await;
+        let mut attempt = async |sharing| {
+            *attempts += 1;
+            let execution = self.run_program(cell, recipe, sharing).await;
+            let ran =
+                Ran { outcome: &execution.outcome, tally: execution.tally.as_ref(), reference: reference.as_ref() };
+            let judgement = judge::judge_run(cell, recipe, &ran);
+            (execution, judgement)
+        };
+        let failed = |judgement: &Judgement| matches!(judgement.verdict, Verdict::Fail | Verdict::Timeout);
+
+        let mut standing = attempt(if recipe.exclusive { Sharing::Alone } else { Sharing::Shared }).await;
+        let first_failure = standing.1.message.clone();
+        // Its neighbours on the GPU may have starved it of memory or time.
+        let shared_a_gpu = !recipe.exclusive && self.slots.shares_gpus(cell.target);
+        for retry in 0..self.job.settings.retries + u32::from(shared_a_gpu) {
+            if !failed(&standing.1) || self.job.cancel.is_cancelled() {
+                break;
+            }
+            let (execution, mut judgement) = attempt(Sharing::Alone).await;
+            let first_alone = shared_a_gpu && retry == 0;
+            if judgement.verdict == Verdict::Pass {
+                let how = if first_alone { "with the GPU to itself" } else { "on a retry" };
+                (judgement.verdict, judgement.message) =
+                    (Verdict::Flaky, format!("passed {how}; at first {first_failure}"));
+                return (execution, judgement);
+            }
+            if first_alone {
+                standing = (execution, judgement);
+            }
+        }
+        standing
+    }
+}

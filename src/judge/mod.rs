@@ -1,0 +1,147 @@
+//! What happened against what was expected, to a verdict. Pure.
+//!
+//! One rule settles every doubt: evidence that is missing or cut short satisfies nothing.
+
+mod build;
+mod events;
+mod golden;
+mod known;
+mod program;
+mod text;
+
+pub use events::payload;
+
+use crate::model::{Binary, Cell, Check, Exit, Known, Mismatch, Recipe, Stage, Step, Verdict};
+use crate::process::Capture;
+use crate::trace::Tally;
+
+/// How one step ended.
+pub struct Outcome {
+    pub exit: Exit,
+    pub stdout: Capture,
+    pub stderr: Capture,
+    pub seconds: f64,
+    pub made_product: bool,
+}
+
+impl Outcome {
+    pub fn fault(reason: String) -> Self {
+        let (stdout, stderr) = Default::default();
+        Self { exit: Exit::Fault(reason), stdout, stderr, seconds: 0.0, made_product: false }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.exit == Exit::SUCCESS && self.made_product
+    }
+
+    fn printed(&self) -> Vec<u8> {
+        let (stdout, stderr) = (self.stdout.kept(), self.stderr.kept());
+        let separator: &[u8] = if stdout.is_empty() || stdout.ends_with(b"\n") { b"" } else { b"\n" };
+        [&stdout, separator, &stderr].concat()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Built<'a> {
+    /// The steps that were reached, in the recipe's order.
+    pub steps: &'a [(&'a Step, &'a Outcome)],
+    pub binaries: &'a [Binary],
+}
+
+pub struct Ran<'a> {
+    pub outcome: &'a Outcome,
+    pub tally: Option<&'a Tally>,
+    /// The id and stdout of the cell that `same_as` names, or why there is none.
+    pub reference: Option<&'a Result<(String, Vec<u8>), String>>,
+}
+
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub stage: Option<Stage>,
+    pub message: String,
+    pub mismatches: Vec<Mismatch>,
+    pub unchecked: Vec<String>,
+    pub known: Option<Known>,
+    /// What the failing stage printed.
+    pub printed: Vec<u8>,
+}
+
+impl Judgement {
+    pub fn plain(verdict: Verdict, message: String) -> Self {
+        Self {
+            verdict,
+            stage: None,
+            message,
+            mismatches: Vec::new(),
+            unchecked: Vec::new(),
+            known: None,
+            printed: Vec::new(),
+        }
+    }
+}
+
+/// All that the checks found.
+#[derive(Default)]
+struct Findings {
+    mismatches: Vec<Mismatch>,
+    unchecked: Vec<String>,
+    /// Why the harness cannot judge.
+    fault: Option<(Option<Stage>, String)>,
+    /// What the failing stage printed.
+    printed: Vec<u8>,
+}
+
+impl Findings {
+    fn add(&mut self, stage: Stage, check: Check, message: impl Into<String>) {
+        self.mismatches.push(Mismatch::new(stage, check, message));
+    }
+}
+
+/// The verdict if the build settles it, and `None` if the program should now be run.
+pub fn judge_build(cell: &Cell, recipe: &Recipe, built: Built) -> Option<Judgement> {
+    let findings = build::check(cell, recipe, built);
+    (findings.fault.is_some() || !findings.mismatches.is_empty())
+        .then(|| conclude(cell, findings, Stage::Link, Verdict::Built, String::new()))
+}
+
+/// For a cell that was built well and cannot be run.
+pub fn judge_unrun(cell: &Cell, reason: &str) -> Judgement {
+    conclude(cell, Findings::default(), Stage::Link, Verdict::Built, format!("not run: {reason}"))
+}
+
+pub fn judge_run(cell: &Cell, recipe: &Recipe, ran: &Ran) -> Judgement {
+    if let Some(status) = cell.expect.skip_exit.filter(|status| ran.outcome.exit == Exit::Code((*status).into())) {
+        return Judgement::plain(Verdict::Skipped, format!("the program skipped itself with exit status {status}"));
+    }
+    let mut findings = Findings { printed: ran.outcome.printed(), ..Findings::default() };
+    if program::check(cell, ran, &mut findings) {
+        events::check(cell, recipe, ran.tally, &mut findings);
+    }
+    conclude(cell, findings, Stage::Trace, Verdict::Pass, events::proof(cell, ran.tally))
+}
+
+/// `reached` is the last stage that was checked; `verdict` and `message` hold if nothing was found.
+fn conclude(cell: &Cell, findings: Findings, reached: Stage, verdict: Verdict, message: String) -> Judgement {
+    let Findings { mut mismatches, unchecked, fault, printed } = findings;
+    mismatches.sort_by_key(|mismatch| mismatch.stage);
+    let mut judgement = match mismatches.first() {
+        Some(first) => Judgement {
+            stage: Some(first.stage),
+            ..Judgement::plain(
+                if first.check == Check::Timeout { Verdict::Timeout } else { Verdict::Fail },
+                first.message.clone(),
+            )
+        },
+        None => Judgement::plain(verdict, message),
+    };
+    (judgement.mismatches, judgement.unchecked) = (mismatches, unchecked);
+    match fault {
+        // A failure that is certain is reported even where more could not be checked, but no rule excuses it.
+        Some(_) if !judgement.mismatches.is_empty() && !known::would_excuse(cell, &judgement, &printed) => {}
+        Some((stage, message)) => {
+            (judgement.verdict, judgement.stage, judgement.message) = (Verdict::Error, stage, message)
+        }
+        None => known::apply(cell, &mut judgement, &printed, reached),
+    }
+    Judgement { printed, ..judgement }
+}

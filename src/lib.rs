@@ -1,0 +1,31 @@
+//! Builds GPU offload programs every way, runs them, and proves where they ran.
+//!
+//! The product is the `offmatrix` command; this library only exposes its entry point.
+
+// Each module imports only from those above it.
+mod model;
+
+mod process;
+
+mod config;
+
+mod toolchain;
+
+mod plan;
+
+mod diagnose;
+mod inspect;
+mod trace;
+
+mod judge;
+
+mod store;
+
+mod execute;
+
+mod report;
+mod repro;
+
+mod cli;
+
+pub use cli::main;

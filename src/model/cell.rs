@@ -1,0 +1,138 @@
+//! The plan: cells, and the commands that build and run them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Axes, CaseInfo, Env, Expect, Known, Model, RunPolicy, StepKind, Target, ToolchainInfo, TraceSource};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub toolchains: Vec<ToolchainInfo>,
+    pub cases: Vec<CaseInfo>,
+    /// Every distinct build step once, each after its inputs.
+    pub steps: Vec<Step>,
+    pub cells: Vec<Cell>,
+}
+
+/// An index into [`Plan::steps`].
+pub type StepId = usize;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Cell {
+    pub id: String,
+    pub case: String,
+    pub toolchain: String,
+    pub axes: Axes,
+    pub target: Target,
+    pub model: Model,
+    pub expect: Arc<Expect>,
+    pub known: Vec<Known>,
+    pub reference: Option<Reference>,
+    pub recipe: Result<Recipe, Obstacle>,
+}
+
+impl Cell {
+    pub fn must_offload(&self) -> bool {
+        self.expect.offload.unwrap_or(self.target != Target::Host && self.model != Model::None)
+    }
+}
+
+/// The cell whose output `same_as` asks for.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Reference {
+    /// An index into [`Plan::cells`].
+    Cell(usize),
+    /// The selector matches no cell on this machine.
+    Missing,
+}
+
+/// Why a cell cannot be built.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Obstacle {
+    /// This toolchain can never build this case.
+    Unsupported(String),
+    /// Something is not installed.
+    Missing(String),
+    /// Something is not installed, and the toolchain is `required`.
+    Required(String),
+}
+
+impl Obstacle {
+    pub fn reason(&self) -> &str {
+        let (Self::Unsupported(reason) | Self::Missing(reason) | Self::Required(reason)) = self;
+        reason
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Recipe {
+    /// In the order in which a person would type them.
+    pub build: Vec<StepId>,
+    pub run: Step,
+    pub policy: RunPolicy,
+    pub exclusive: bool,
+    pub stdin: Option<Stdin>,
+    pub tracing: Tracing,
+    /// Whether the sources hold a compute construct, as opposed to data directives alone.
+    pub has_directive_kernels: bool,
+    pub has_cuda_kernels: bool,
+    /// Whether `inspect` knows every form in which this toolchain embeds device code.
+    pub images_understood: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stdin {
+    Text(String),
+    File(PathBuf),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Tracing {
+    /// The runtime prints its events on stderr.
+    Runtime(TraceSource),
+    /// A probe, built by this step, writes them to a file.
+    Cupti { probe: StepId, library: PathBuf },
+    /// There is no source of evidence, for this reason.
+    Unavailable(String),
+}
+
+impl Tracing {
+    pub fn source(&self) -> Option<TraceSource> {
+        match self {
+            Self::Runtime(source) => Some(*source),
+            Self::Cupti { .. } => Some(TraceSource::Cupti),
+            Self::Unavailable(_) => None,
+        }
+    }
+}
+
+/// One command. It names products by bare file names, as if the whole cell were built in one folder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Step {
+    pub kind: StepKind,
+    pub command: Vec<String>,
+    pub env: Env,
+    /// What loading the toolchain's modules changed. It may hold anything, so it is never stored.
+    #[serde(skip)]
+    pub module_env: Arc<BTreeMap<String, Option<String>>>,
+    pub place: Place,
+    pub inputs: Vec<StepId>,
+    /// Sources that offmatrix supplies, by file name.
+    pub files: BTreeMap<String, String>,
+    /// The file that the command must make.
+    pub product: Option<String>,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Place {
+    /// A new folder that holds only the products of its inputs, so cells can share the step.
+    Apart,
+    /// The folder of the cell with this id.
+    Cell(String),
+}

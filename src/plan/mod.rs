@@ -1,0 +1,98 @@
+//! Cases × toolchains × axes to cells and their argument lists. Pure: it runs and reads nothing.
+
+mod commands;
+mod expand;
+mod filter;
+mod flags;
+mod recipe;
+mod sources;
+mod tracing;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+pub use filter::Filter;
+pub use tracing::{PROBE_SOURCE, probe_command};
+
+use crate::config::Matrix;
+use crate::model::{Cell, Known, Plan, Reference, Step, VersionRange};
+use crate::toolchain::Toolchain;
+use expand::Point;
+
+pub fn plan(matrix: &Matrix, toolchains: &[Toolchain], filter: &Filter) -> Result<Plan, String> {
+    let points = expand::expand(matrix, toolchains)?;
+    let mut chosen: BTreeSet<usize> = (0..points.len()).filter(|at| filter.selects(&points[*at])).collect();
+    let references: HashMap<usize, Option<usize>> =
+        chosen.iter().filter_map(|at| Some((*at, reference(&points, *at)?))).collect();
+    chosen.extend(references.values().flatten());
+
+    let mut steps: IndexSet<Step> = IndexSet::new();
+    let positions: HashMap<usize, usize> = chosen.iter().enumerate().map(|(position, at)| (*at, position)).collect();
+    let mut plan = Plan::default();
+    for at in &chosen {
+        let point = &points[*at];
+        let reference =
+            references.get(at).map(|found| found.map_or(Reference::Missing, |at| Reference::Cell(positions[&at])));
+        plan.cells.push(cell(matrix, point, reference, &mut steps));
+        if plan.cases.last().is_none_or(|case| case.name != point.case.info.name) {
+            plan.cases.push(point.case.info.clone());
+        }
+    }
+    let used: BTreeSet<&str> = plan.cells.iter().map(|cell| cell.toolchain.as_str()).collect();
+    plan.toolchains =
+        toolchains.iter().filter(|toolchain| used.contains(&*toolchain.spec.name)).map(Toolchain::info).collect();
+    plan.steps = steps.into_iter().collect();
+    Ok(plan)
+}
+
+/// `None` if the cell compares itself with no other; `Some(None)` if it should but there is none.
+fn reference(points: &[Point], at: usize) -> Option<Option<usize>> {
+    let point = &points[at];
+    let selector = point.case.same_as.as_ref().filter(|selector| !selector.matches(&point.facts()))?;
+    // A case's cells are adjacent.
+    let same_case = |other: &usize| std::ptr::eq(points[*other].case, point.case);
+    let siblings = (0..at).rev().take_while(same_case).chain((at..points.len()).take_while(same_case));
+    // The user's own axes may change what is computed, so agreeing on them matters most.
+    let distance = |other: &usize| {
+        let other_point = &points[*other];
+        let differing = |built_in| {
+            let axes = point.axes.iter().filter(|(axis, _)| expand::is_built_in(axis) == built_in);
+            axes.filter(|(axis, value)| other_point.axes.get(*axis) != Some(value)).count()
+        };
+        (differing(false), other_point.toolchain.missing.is_some(), differing(true), *other)
+    };
+    Some(siblings.filter(|other| selector.matches(&points[*other].facts())).min_by_key(distance))
+}
+
+fn cell(matrix: &Matrix, point: &Point, reference: Option<Reference>, steps: &mut IndexSet<Step>) -> Cell {
+    let (case, facts) = (point.case, point.facts());
+    let rules = [&matrix.rules, &*case.rules];
+    let adjustments: Vec<_> =
+        rules.iter().flat_map(|rules| &rules.adjust).filter(|rule| rule.when.matches(&facts)).collect();
+
+    let mut expect = case.expect.clone();
+    for change in adjustments.iter().filter_map(|rule| rule.expect.as_ref()) {
+        Arc::make_mut(&mut expect).overlay(change);
+    }
+    let known = rules.iter().flat_map(|rules| &rules.known).filter(|rule| rule.when.matches(&facts)).map(|rule| {
+        let in_range = |versions: &VersionRange| facts.version.is_some_and(|version| versions.contains(version));
+        Known { strict: rule.known.strict && rule.strict_versions.as_ref().is_none_or(in_range), ..rule.known.clone() }
+    });
+
+    let additions = point.axis_settings.iter().copied().chain([&case.settings]);
+    let additions = additions.chain(adjustments.iter().map(|rule| &rule.settings));
+    Cell {
+        id: point.id.clone(),
+        case: case.info.name.clone(),
+        toolchain: point.toolchain.spec.name.clone(),
+        axes: point.axes.clone(),
+        target: point.toolchain.spec.target,
+        model: case.info.model,
+        expect,
+        known: known.collect(),
+        reference,
+        recipe: recipe::recipe(&matrix.run, point, additions, steps),
+    }
+}

@@ -1,0 +1,87 @@
+//! Short questions to other programs, such as `--version`.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::supervise::signal_group;
+
+/// Generous, because a first start from a cold network file system can take a long time.
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+const ANSWER_LIMIT: u64 = 1024 * 1024;
+
+pub struct Answer {
+    pub success: bool,
+    /// Both streams together.
+    pub text: String,
+}
+
+/// Our own environment with some variables set (`Some`) or removed (`None`).
+#[derive(Clone, Debug, Default)]
+pub struct Shell {
+    pub changes: BTreeMap<String, Option<String>>,
+}
+
+impl Shell {
+    pub fn var(&self, name: &str) -> Option<OsString> {
+        match self.changes.get(name) {
+            Some(value) => value.as_ref().map(Into::into),
+            None => std::env::var_os(name),
+        }
+    }
+
+    pub fn path_folders(&self) -> Vec<PathBuf> {
+        std::env::split_paths(&self.var("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
+    }
+
+    pub fn which(&self, program: impl AsRef<OsStr>) -> Option<PathBuf> {
+        which::which_in(program, self.var("PATH"), "/").ok()
+    }
+
+    pub fn ask(&self, program: &Path, args: &[impl AsRef<OsStr>]) -> Answer {
+        self.ask_in(&std::env::temp_dir(), program, args)
+    }
+
+    pub fn ask_in(&self, folder: &Path, program: &Path, args: &[impl AsRef<OsStr>]) -> Answer {
+        self.try_ask(folder, program, args).unwrap_or_else(|error| Answer {
+            success: false,
+            text: format!("cannot run {}: {error}", program.display()),
+        })
+    }
+
+    fn try_ask(&self, folder: &Path, program: &Path, args: &[impl AsRef<OsStr>]) -> io::Result<Answer> {
+        // A file rather than a pipe: its reading is bounded, and no grandchild can hold it open.
+        let mut output = tempfile::tempfile()?;
+        let mut command = duct::cmd(program, args.iter().map(AsRef::as_ref))
+            .dir(folder)
+            .env("LC_ALL", "C")
+            .stdin_null()
+            .stderr_to_stdout()
+            .stdout_file(output.try_clone()?)
+            .unchecked()
+            .before_spawn(|command| {
+                command.process_group(0);
+                Ok(())
+            });
+        for (name, value) in &self.changes {
+            command = match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let child = command.start()?;
+        let status = child.wait_timeout(TIME_LIMIT)?.map(|output| output.status);
+        for pid in child.pids() {
+            signal_group(pid, rustix::process::Signal::KILL);
+        }
+        let status = status.ok_or(io::ErrorKind::TimedOut)?;
+
+        let mut text = Vec::new();
+        output.rewind()?;
+        output.take(ANSWER_LIMIT).read_to_end(&mut text)?;
+        Ok(Answer { success: status.success(), text: String::from_utf8_lossy(&text).into_owned() })
+    }
+}

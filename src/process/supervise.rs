@@ -1,0 +1,149 @@
+//! Runs one step to its end, whatever it does, and leaves none of its process group behind.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::pin::pin;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{Child, Command};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::model::{Exit, Step};
+
+/// Between TERM and KILL: time for a launcher to take its ranks down.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long the pipes may stay open once the group is dead. Only an escaped child can hold them.
+const DRAIN: Duration = Duration::from_secs(1);
+
+pub struct Launch<'a> {
+    pub step: &'a Step,
+    pub folder: &'a Path,
+    pub stdin: Option<std::fs::File>,
+    pub cancel: &'a CancellationToken,
+}
+
+pub(super) fn signal_group(leader: u32, signal: Signal) {
+    if let Some(leader) = i32::try_from(leader).ok().and_then(Pid::from_raw) {
+        // It fails when the group is already empty, which is the usual case.
+        let _ = rustix::process::kill_process_group(leader, signal);
+    }
+}
+
+/// Kills the group even if the future that supervises it is dropped.
+struct Group(Option<u32>);
+
+impl Group {
+    fn signal(&self, signal: Signal) {
+        if let Some(leader) = self.0 {
+            signal_group(leader, signal);
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+    }
+}
+
+pub async fn supervise(launch: Launch<'_>, on_stdout: impl FnMut(&[u8]), on_stderr: impl FnMut(&[u8])) -> Exit {
+    if launch.cancel.is_cancelled() {
+        return interrupted();
+    }
+    let mut child = match spawn(&launch).await {
+        Ok(child) => child,
+        Err(error) => return Exit::Fault(format!("could not be started: {error}")),
+    };
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let mut pipes = pin!(async { tokio::try_join!(pump(stdout, on_stdout), pump(stderr, on_stderr)) });
+    let mut ending = pin!(wait(child, &launch));
+
+    // The exit and the pipes are awaited apart: either may come long before the other.
+    let (exit, read) = tokio::select! {
+        read = &mut pipes => (ending.await, read),
+        exit = &mut ending => (exit, timeout(DRAIN, pipes).await.unwrap_or(Ok(((), ())))),
+    };
+    match read {
+        Ok(_) => exit,
+        Err(error) => Exit::Fault(format!("had output that could not be read: {error}")),
+    }
+}
+
+fn interrupted() -> Exit {
+    Exit::Fault("was interrupted".into())
+}
+
+async fn spawn(launch: &Launch<'_>) -> io::Result<Child> {
+    let (program, args) = launch.step.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    for (name, value) in launch.step.module_env.iter() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    let stdin = launch.stdin.as_ref().map(std::fs::File::try_clone).transpose()?;
+    command
+        .args(args)
+        .envs(&launch.step.env)
+        .env("PWD", launch.folder)
+        .current_dir(launch.folder)
+        .process_group(0)
+        .stdin(stdin.map_or_else(Stdio::null, Stdio::from))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+
+    // A file that we have just written stays busy while another of our children is between fork and exec.
+    for _ in 0..20 {
+        match command.spawn() {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => sleep(Duration::from_millis(10)).await,
+            result => return result,
+        }
+    }
+    command.spawn()
+}
+
+async fn wait(mut child: Child, launch: &Launch<'_>) -> Exit {
+    let group = Group(child.id());
+    let limit = launch.step.timeout;
+    let stopped = tokio::select! {
+        biased;
+        status = child.wait() => return exit_of(status),
+        () = launch.cancel.cancelled() => interrupted(),
+        () = sleep(limit) => Exit::TimedOut(humantime::format_duration(limit).to_string()),
+    };
+    group.signal(Signal::TERM);
+    if timeout(GRACE, child.wait()).await.is_err() {
+        group.signal(Signal::KILL);
+        // A process stuck in a GPU driver may never die; the run must go on regardless.
+        let _ = timeout(GRACE, child.wait()).await;
+    }
+    stopped
+}
+
+fn exit_of(status: io::Result<ExitStatus>) -> Exit {
+    match status.map(|status| (status.code(), status.signal())) {
+        Ok((Some(code), _)) => Exit::Code(code),
+        Ok((None, signal)) => {
+            let number = signal.unwrap_or_default();
+            let name = signal_hook::low_level::signal_name(number);
+            Exit::Signal(name.map_or_else(|| format!("signal {number}"), Into::into))
+        }
+        Err(error) => Exit::Fault(format!("could not be waited for: {error}")),
+    }
+}
+
+async fn pump(pipe: Option<impl AsyncRead + Unpin>, mut sink: impl FnMut(&[u8])) -> io::Result<()> {
+    let Some(mut pipe) = pipe else { return Ok(()) };
+    let mut buffer = Vec::with_capacity(64 * 1024);
+    while pipe.read_buf(&mut buffer).await? > 0 {
+        sink(&buffer);
+        buffer.clear();
+    }
+    Ok(())
+}

@@ -1,0 +1,36 @@
+//! From a stored run to the terminal, HTML, markdown and JUnit. It reads nothing but the store.
+//!
+//! The analysis is done once, in [`digest`], so that every format says the same.
+
+mod account;
+mod blame;
+mod changes;
+mod digest;
+mod github;
+mod grid;
+mod html;
+mod junit;
+mod markdown;
+mod redact;
+mod terminal;
+mod text;
+mod trace;
+
+pub use account::{cell_account, diagnoses};
+pub use changes::{compare, inherit_history};
+pub use digest::Digest;
+pub use github::annotations;
+pub use markdown::markdown;
+pub use redact::redact;
+pub use terminal::{changes_only, overview};
+pub use text::{Screen, command_line, inert};
+pub use trace::trace_summary;
+
+use crate::store::{self, Destination, publish};
+
+pub fn write_all(digest: &Digest, destination: &Destination) -> anyhow::Result<()> {
+    let path = |name| destination.path().join(name);
+    publish(&path(store::MARKDOWN), |file| Ok(file.write_all(markdown(digest).as_bytes())?))?;
+    publish(&path(store::JUNIT), |file| junit::write(digest.run, file))?;
+    publish(&path(store::HTML), |file| html::write(digest, file))
+}

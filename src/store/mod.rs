@@ -1,0 +1,42 @@
+//! The run folder and the work folder. Nothing here removes or overwrites what offmatrix did not write.
+
+mod open;
+mod runs;
+mod work;
+mod writer;
+
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::Context;
+
+pub use open::{folder_of, holds_a_run, open};
+pub use runs::Runs;
+pub use work::WorkFolder;
+pub use writer::{Destination, RunWriter};
+
+pub const RESULTS: &str = "results.json";
+pub const HTML: &str = "report.html";
+pub const MARKDOWN: &str = "report.md";
+pub const JUNIT: &str = "junit.xml";
+/// The run with every cell unfinished, then one line for each cell as it ends.
+const JOURNAL: &str = "journal.jsonl";
+const LOGS: &str = "logs";
+/// Says that the names above are ours in this folder.
+const MARKER: &str = ".offmatrix-run";
+
+/// Writes beside the file and renames, so that a reader never sees half of it.
+pub fn publish(path: &Path, write: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+
+    let attempt = || {
+        let permissions = std::fs::Permissions::from_mode(0o666);
+        let file =
+            tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
+        let mut buffered = BufWriter::new(file);
+        write(&mut buffered)?;
+        buffered.into_inner().map_err(|error| error.into_error())?.persist(path).map_err(|error| error.error)?;
+        anyhow::Ok(())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
