@@ -1,0 +1,2 @@
+int gain = 6;
+#pragma acc declare copyin(gain)

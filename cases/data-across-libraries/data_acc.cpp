@@ -1,0 +1,4 @@
+namespace constants {
+int gain = 6;
+#pragma acc declare copyin(gain)
+}

@@ -1,0 +1,5 @@
+module constants
+  implicit none
+  integer :: gain = 6
+  !$acc declare copyin(gain)
+end module

@@ -1,0 +1,3 @@
+#pragma omp declare target
+int gain = 6;
+#pragma omp end declare target

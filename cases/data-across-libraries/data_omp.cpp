@@ -1,0 +1,5 @@
+namespace constants {
+#pragma omp declare target
+int gain = 6;
+#pragma omp end declare target
+}

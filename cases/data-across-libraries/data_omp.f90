@@ -1,0 +1,5 @@
+module constants
+  implicit none
+  integer :: gain = 6
+  !$omp declare target(gain)
+end module

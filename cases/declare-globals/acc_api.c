@@ -1,0 +1,28 @@
+#include <openacc.h>
+#include <stdlib.h>
+
+int *table;
+#pragma acc declare create(table)
+static int base = 1;
+#pragma acc declare copyin(base)
+int offset;
+#pragma acc declare create(offset)
+
+#pragma acc routine seq
+static int total(int entry) { return entry + base + offset; }
+
+void set_up(int value) {
+  table = malloc(3 * sizeof(int));
+  for (int i = 0; i < 3; i++) table[i] = i;
+#pragma acc enter data copyin(table[0:3])
+  offset = value;
+  acc_update_device(&offset, sizeof offset);
+}
+
+int sample(void) {
+  const int *entries = table;
+  int result = 0;
+#pragma acc parallel num_gangs(1) copyout(result) present(entries[0:3])
+  result = total(entries[2]);
+  return result;
+}

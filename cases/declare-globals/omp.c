@@ -1,0 +1,25 @@
+#include <stdlib.h>
+
+#pragma omp declare target
+int *table;
+static int base = 1;
+int offset;
+
+static int total(int entry) { return entry + base + offset; }
+#pragma omp end declare target
+
+void set_up(int value) {
+  table = malloc(3 * sizeof(int));
+  for (int i = 0; i < 3; i++) table[i] = i;
+#pragma omp target enter data map(to : table[0:3])
+  offset = value;
+#pragma omp target update to(offset)
+}
+
+int sample(void) {
+  const int *entries = table;
+  int result = 0;
+#pragma omp target map(from : result) map(alloc : entries[0:3])
+  result = total(entries[2]);
+  return result;
+}

@@ -1,0 +1,5 @@
+cdef extern double integrate(int steps)
+
+
+def pi(int steps):
+    return integrate(steps)

@@ -1,0 +1,9 @@
+subroutine fill(values, n)
+  use maths
+  implicit none
+  integer :: n, values(n), i
+  !$acc parallel loop copyout(values)
+  do i = 1, n
+    values(i) = square(mod(i - 1, 10))
+  end do
+end subroutine

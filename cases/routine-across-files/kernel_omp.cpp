@@ -1,0 +1,10 @@
+namespace maths {
+#pragma omp declare target
+int square(int x);
+#pragma omp end declare target
+}
+
+extern "C" void fill(int *values, int n) {
+#pragma omp target teams distribute parallel for map(from : values[0:n])
+  for (int i = 0; i < n; i++) values[i] = maths::square(i % 10);
+}

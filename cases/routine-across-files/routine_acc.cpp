@@ -1,0 +1,4 @@
+namespace maths {
+#pragma acc routine seq
+int square(int x) { return x * x; }
+}

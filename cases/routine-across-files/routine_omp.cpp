@@ -1,0 +1,5 @@
+namespace maths {
+#pragma omp declare target
+int square(int x) { return x * x; }
+#pragma omp end declare target
+}

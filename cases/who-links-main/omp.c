@@ -1,0 +1,4 @@
+void triple(double *x, int n) {
+#pragma omp target teams distribute parallel for map(tofrom : x[0:n])
+  for (int i = 0; i < n; i++) x[i] *= 3;
+}
