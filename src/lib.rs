@@ -11,6 +11,7 @@ mod config;
 
 mod toolchain;
 
+mod draft;
 mod plan;
 
 mod diagnose;
@@ -24,6 +25,8 @@ mod store;
 mod execute;
 
 mod report;
+
+mod amend;
 mod repro;
 
 mod cli;

@@ -1,7 +1,12 @@
 //! The command line: one file for each command. Wiring and exit codes, and no logic of its own.
 
+mod adopt;
+mod bless;
+mod describe;
 mod diff;
+mod doctor;
 mod explain;
+mod init;
 mod list;
 mod output;
 mod progress;
@@ -13,6 +18,7 @@ mod selection;
 mod session;
 mod show;
 mod trace;
+mod trial;
 
 use std::process::ExitCode;
 
@@ -28,6 +34,8 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
+  offmatrix try main.c kernels.c     find out how these must be built
+  offmatrix init                     write a matrix for this machine
   offmatrix run                      run the nearest matrix.toml
   offmatrix run --only family=gcc    run a part of it
   offmatrix show CELL                see one cell's commands, output and trace
@@ -38,14 +46,26 @@ Exit status:
 
 #[derive(Subcommand)]
 enum Command {
+    Try(trial::Args),
+    Init(init::Args),
+    Doctor(doctor::Args),
     Run(run::Args),
     List(list::Args),
     Show(show::Args),
     Report(report::Args),
     Diff(diff::Args),
     Repro(repro::Args),
+    Bless(bless::Args),
+    Adopt(adopt::Args),
     Trace(trace::Args),
     Explain(explain::Args),
+    /// Print the JSON Schema of matrix.toml, for editors
+    #[command(after_help = "Example:\n  offmatrix schema > matrix.schema.json")]
+    Schema,
+    Completions(describe::Completions),
+    /// Print the manual page
+    #[command(after_help = "Example:\n  offmatrix man | man -l -")]
+    Man,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,6 +102,11 @@ fn harness_fault(error: impl Into<anyhow::Error>) -> Failure {
     Failure(Status::CannotJudge, error.into())
 }
 
+/// Parses a word of one of the fixed vocabularies.
+fn word<T: std::str::FromStr + strum::VariantNames>(text: &str) -> Result<T, String> {
+    text.to_lowercase().parse().map_err(|_| crate::model::suggestion(text, T::VARIANTS))
+}
+
 type Outcome = Result<Status, Failure>;
 
 /// Runs the `offmatrix` command with this process's arguments.
@@ -94,6 +119,14 @@ pub fn main() -> ExitCode {
         Command::Diff(args) => diff::diff(&args),
         Command::Explain(args) => explain::explain(&args),
         Command::Repro(args) => repro::repro(&args),
+        Command::Try(args) => trial::trial(&args),
+        Command::Init(args) => init::init(&args),
+        Command::Doctor(args) => doctor::doctor(&args),
+        Command::Bless(args) => bless::bless(&args),
+        Command::Adopt(args) => adopt::adopt(&args),
+        Command::Schema => describe::schema(),
+        Command::Completions(args) => describe::completions(&args),
+        Command::Man => describe::man(),
         Command::Trace(args) => trace::trace(&args),
     };
     ExitCode::from(outcome.unwrap_or_else(|Failure(status, error)| {

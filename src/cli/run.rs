@@ -7,7 +7,7 @@ use super::output::{note, print, screen, shown};
 use super::publish::{compare_with, publish};
 use super::selection::Selection;
 use super::session::{Jobs, carry_out, new_run};
-use super::{Failure, Outcome, Status, harness_fault};
+use super::{Failure, Outcome, Status, harness_fault, word};
 use crate::config::Matrix;
 use crate::model::{Glob, Run, Target, Verdict, counted, suggestion};
 use crate::report::{self, Digest};
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     work_dir: Option<PathBuf>,
     /// Fail if a cell is built but cannot be run; with a value, only a cell of that target
-    #[arg(long, value_name = "TARGET", num_args = 0..=1, require_equals = true, value_delimiter = ',', value_parser = target)]
+    #[arg(long, value_name = "TARGET", num_args = 0..=1, require_equals = true, value_delimiter = ',', value_parser = word::<Target>)]
     require_device: Option<Vec<Target>>,
     /// Treat the toolchains that match as `required`
     #[arg(long, value_name = "GLOB")]
@@ -46,10 +46,6 @@ pub struct Args {
     /// Fail only for cells that did not fail in the baseline
     #[arg(long, requires = "baseline")]
     regressions_only: bool,
-}
-
-fn target(text: &str) -> Result<Target, String> {
-    text.parse().map_err(|_| suggestion(text, <Target as strum::VariantNames>::VARIANTS))
 }
 
 pub fn run(args: &Args) -> Outcome {

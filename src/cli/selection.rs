@@ -9,7 +9,7 @@ use crate::config::{self, Matrix};
 use crate::model::{CellResult, DiagnosisRule, Glob, Machine, Plan, Run, case_names, suggestion};
 use crate::plan::{self, Filter};
 use crate::store::{self, Runs};
-use crate::toolchain;
+use crate::toolchain::{self, Toolchain};
 
 #[derive(clap::Args)]
 pub struct MatrixFile {
@@ -25,9 +25,9 @@ impl MatrixFile {
         }
         let here = std::env::current_dir().context("cannot tell the current folder")?;
         let mut candidates = here.ancestors().map(|folder| folder.join("matrix.toml"));
-        candidates
-            .find(|path| path.is_file())
-            .context("there is no matrix.toml here or in a folder above; name one with -m")
+        candidates.find(|path| path.is_file()).context(
+            "there is no matrix.toml here or in a folder above; name one with -m, or write one with `offmatrix init`",
+        )
     }
 
     pub fn load(&self) -> anyhow::Result<Matrix> {
@@ -65,6 +65,7 @@ pub struct Selection {
 pub struct Planned {
     pub matrix: Matrix,
     pub machine: Machine,
+    pub toolchains: Vec<Toolchain>,
     pub plan: Plan,
 }
 
@@ -74,7 +75,7 @@ impl Planned {
         let machine = toolchain::machine(&specs.iter().map(|spec| spec.target).collect::<Vec<_>>());
         let toolchains = toolchain::find_all(&matrix, &specs, &machine.gpus);
         let plan = plan::plan(&matrix, &toolchains, filter).map_err(|error| anyhow!(error))?;
-        Ok(Self { matrix, machine, plan })
+        Ok(Self { matrix, machine, toolchains, plan })
     }
 }
 
@@ -115,21 +116,33 @@ impl Selection {
 }
 
 #[derive(clap::Args)]
-pub struct StoredRun {
+pub struct RunFolder {
     /// A run's folder [default: reports/latest beside the matrix]
     #[arg(long, value_name = "RUN")]
     run: Option<PathBuf>,
+}
+
+impl RunFolder {
+    pub fn open(&self, matrix: &MatrixFile) -> anyhow::Result<(Run, PathBuf)> {
+        let path = match &self.run {
+            Some(path) => path.clone(),
+            None => Runs::beside(&matrix.path()?).latest(),
+        };
+        Ok((store::open(&path)?, store::folder_of(&path)))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct StoredRun {
     #[command(flatten)]
-    pub matrix: MatrixFile,
+    folder: RunFolder,
+    #[command(flatten)]
+    matrix: MatrixFile,
 }
 
 impl StoredRun {
     pub fn open(&self) -> anyhow::Result<(Run, PathBuf)> {
-        let path = match &self.run {
-            Some(path) => path.clone(),
-            None => Runs::beside(&self.matrix.path()?).latest(),
-        };
-        Ok((store::open(&path)?, store::folder_of(&path)))
+        self.folder.open(&self.matrix)
     }
 }
 

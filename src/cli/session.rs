@@ -5,6 +5,7 @@ use std::num::NonZero;
 use std::path::Path;
 use std::time::{Instant, SystemTime};
 
+use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -12,15 +13,47 @@ use super::output::note;
 use super::progress::Progress;
 use super::selection::Planned;
 use super::{Failure, Status, harness_fault};
+use crate::config::Matrix;
 use crate::execute::{self, Event, Job};
 use crate::model::{RUN_FORMAT, Run};
-use crate::store::{RunWriter, WorkFolder};
+use crate::plan::Filter;
+use crate::store::{Destination, RunWriter, WorkFolder};
+use crate::toolchain::Toolchain;
 
 #[derive(clap::Args)]
 pub struct Jobs {
     /// Commands at once [default: the cores that this process may use]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
+}
+
+/// A temporary folder for a run that leaves nothing behind.
+pub struct Scratch(tempfile::TempDir);
+
+pub struct Finished {
+    pub run: Run,
+    pub toolchains: Vec<Toolchain>,
+    pub signalled: Option<Status>,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self, Failure> {
+        let folder = tempfile::Builder::new().prefix("offmatrix-").tempdir();
+        folder.context("cannot make a temporary folder; set TMPDIR").map(Self).map_err(harness_fault)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn run(&self, matrix: Matrix, destination: Option<Destination>, jobs: &Jobs) -> Result<Finished, Failure> {
+        let planned = Planned::new(matrix, &Filter::default())?;
+        let mut run = new_run(&planned);
+        let destination = destination.map_or_else(|| Destination::claim(&self.path().join("run")), Ok);
+        let writer = destination.and_then(|destination| RunWriter::start(destination, &run)).map_err(harness_fault)?;
+        let signalled = carry_out(&planned, &mut run, &writer, &self.path().join("work"), jobs)?;
+        Ok(Finished { run, toolchains: planned.toolchains, signalled })
+    }
 }
 
 /// The run as it stands before any cell has ended.

@@ -4,7 +4,8 @@ use super::format::{EventEntry, ExpectTable};
 use super::lower::Lowering;
 use super::shapes::Name;
 use crate::model::{
-    EventExpect, EventKind, EventPattern, Expect, ExpectedText, Ignore, Measure, StreamExpect, Tolerance, TraceExpect,
+    EventExpect, EventKind, EventPattern, Expect, ExpectedText, Ignore, Measure, StreamExpect, TextOrigin, Tolerance,
+    TraceExpect,
 };
 
 const EXPECTED_FILE_LIMIT: u64 = 256 * 1024 * 1024;
@@ -49,25 +50,28 @@ impl Lowering<'_> {
         }
     }
 
-    fn expected_text(
-        &mut self,
-        text: &Option<String>,
-        file: &Option<Name>,
-        stem: Option<&str>,
-    ) -> Option<ExpectedText> {
+    fn expected_text(&mut self, text: &Option<Name>, file: &Option<Name>, stem: Option<&str>) -> Option<ExpectedText> {
         let Some(file) = file else {
-            return text.as_ref().map(|text| ExpectedText { bytes: text.clone().into_bytes(), file: None });
+            let origin = |text: &Name| TextOrigin { file: self.document.path.clone(), span: Some(text.span()) };
+            return text.as_ref().map(|text| ExpectedText { bytes: text.as_bytes().to_owned(), origin: origin(text) });
         };
         if text.is_some() {
             self.reject(file, "the expected text is given both here and in a file", "keep one of the two");
         }
-        let path = self.existing_file(file, &file.replace("{stem}", stem.unwrap_or("{stem}")))?;
+        let name = file.replace("{stem}", stem.unwrap_or("{stem}"));
+        let path = self.document.resolve(&name);
+        if !path.is_file() {
+            let remedy =
+                "paths are relative to this file; to fill a new one, create it empty, run, and use `offmatrix bless`";
+            self.reject(file, format!("the file `{name}` does not exist"), remedy);
+            return None;
+        }
         if path.metadata().is_ok_and(|metadata| metadata.len() > EXPECTED_FILE_LIMIT) {
             self.reject(file, "the file is larger than the limit of 256 MiB", "have the program print a checksum");
             return None;
         }
         match std::fs::read(&path) {
-            Ok(bytes) => Some(ExpectedText { bytes, file: Some(path) }),
+            Ok(bytes) => Some(ExpectedText { bytes, origin: TextOrigin { file: path, span: None } }),
             Err(error) => {
                 self.reject(file, format!("cannot read {}: {error}", path.display()), "check its permissions");
                 None

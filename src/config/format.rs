@@ -205,13 +205,13 @@ pub struct ExpectTable {
     pub exit: Option<u8>,
     /// An exit status by which the program skips itself.
     pub skip_exit: Option<At<u8>>,
-    pub stdout: Option<String>,
+    pub stdout: Option<Name>,
     pub stdout_file: Option<Name>,
     /// Regular expressions that must all match.
     pub stdout_matches: Vec<Pattern>,
     /// Regular expressions that must not match.
     pub stdout_forbids: Vec<Pattern>,
-    pub stderr: Option<String>,
+    pub stderr: Option<Name>,
     pub stderr_file: Option<Name>,
     /// Regular expressions that must all match.
     pub stderr_matches: Vec<Pattern>,

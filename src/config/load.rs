@@ -25,6 +25,11 @@ pub fn load(path: &Path) -> anyhow::Result<Matrix> {
     load_document(document)
 }
 
+/// For a matrix that is on no disk. Its paths are relative to `path`, which must be absolute.
+pub fn load_text(path: &Path, text: String) -> anyhow::Result<Matrix> {
+    load_document(Document { path: path.to_owned(), text })
+}
+
 fn load_document(document: Document) -> anyhow::Result<Matrix> {
     let path = document.path.clone();
     let mut loader = Loader::default();

@@ -5,6 +5,7 @@
 
 mod case;
 mod conform;
+mod editor;
 mod expect;
 mod format;
 mod load;
@@ -15,6 +16,9 @@ mod rules;
 mod scan;
 mod shapes;
 
-pub use load::load;
+pub use editor::schema;
+pub use load::{load, load_text};
+pub use lower::is_name_character;
 pub use matrix::*;
 pub use rules::parse_filter;
+pub use scan::Scan;

@@ -26,7 +26,8 @@ impl Document {
     }
 
     pub fn substitute(&self, text: &str) -> String {
-        text.replace("{source_dir}", &self.folder().to_string_lossy())
+        let folder = self.folder().to_string_lossy();
+        text.replace("{source_dir}/", &format!("{}/", folder.trim_end_matches('/'))).replace("{source_dir}", &folder)
     }
 
     pub fn line(&self, offset: usize) -> usize {

@@ -39,7 +39,7 @@ impl Scan {
         Self::of_text(&String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()), language)
     }
 
-    fn of_text(text: &str, language: Language) -> Self {
+    pub fn of_text(text: &str, language: Language) -> Self {
         let found = SIGNS.matches(text);
         Self {
             openacc: found.matched(0),

@@ -36,7 +36,11 @@ fn stage_of(step: &Step, log: &str) -> Stage {
 }
 
 fn check_failed_step(step: &Step, outcome: &Outcome, findings: &mut Findings) {
-    let log = String::from_utf8_lossy(&outcome.printed()).into_owned();
+    // `headline` cannot tell where a folder with a space in its name ends, but the command can.
+    let folders = step.command.iter().map(Path::new).filter(|path| path.is_absolute()).filter_map(Path::parent);
+    let folders = folders.map(|folder| format!("{}/", folder.display())).filter(|folder| folder.contains(' '));
+    let log =
+        folders.fold(String::from_utf8_lossy(&outcome.printed()).into_owned(), |log, folder| log.replace(&folder, ""));
     let program = step.command.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default().display();
     let message = headline(&log).map_or_else(
         || format!("{program} {}", outcome.exit),

@@ -18,7 +18,11 @@ pub struct Evidence<'a> {
     pub gap: Option<&'a str>,
 }
 
-impl Evidence<'_> {
+impl<'a> Evidence<'a> {
+    pub fn of(cell: &'a Cell, tally: &'a Tally) -> Self {
+        Self { tally, ignore: cell.expect.trace.ignore.as_ref(), gap: tally.gap.as_deref() }
+    }
+
     /// Whether the expectations count this event; `None` if that depends on what the source does not say.
     pub fn is_payload(&self, event: &Event) -> Option<bool> {
         let Some(ignore) = self.ignore.filter(|_| event.kind.is_transfer()) else { return Some(true) };
@@ -72,7 +76,7 @@ fn both(a: Option<bool>, b: Option<bool>) -> Option<bool> {
 
 /// The counts without the transfers that the case ignores, if it ignores any and they can be told apart.
 pub fn payload(cell: &Cell, tally: &Tally) -> Option<Counts> {
-    let evidence = Evidence { tally, ignore: Some(cell.expect.trace.ignore.as_ref()?), gap: None };
+    let evidence = Some(Evidence::of(cell, tally)).filter(|evidence| evidence.ignore.is_some())?;
     let certain = tally.failure.is_none() && tally.groups().all(|group| evidence.is_payload(&group.event).is_some());
     certain.then(|| tally.counts(|event| evidence.is_payload(event) == Some(true)))
 }
@@ -103,7 +107,7 @@ pub fn check(cell: &Cell, recipe: &Recipe, tally: Option<&Tally>, findings: &mut
     };
     let by_cupti = recipe.tracing.source() == Some(TraceSource::Cupti);
     let unseen_cuda = (recipe.has_cuda_kernels && !by_cupti).then_some("only CUPTI sees the work of CUDA sources");
-    let evidence = Evidence { tally, ignore: expect.ignore.as_ref(), gap: tally.gap.as_deref().or(unseen_cuda) };
+    let evidence = Evidence { gap: tally.gap.as_deref().or(unseen_cuda), ..Evidence::of(cell, tally) };
     if cell.must_offload() && !check_offload(cell, recipe, &evidence, by_cupti, findings) {
         // Every count is wrong for a program that ran on the host, and listing them would bury the cause.
         return;

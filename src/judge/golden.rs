@@ -2,7 +2,8 @@
 
 use super::events::Evidence;
 use super::{Findings, text};
-use crate::model::{Check, Event, EventKind, ExpectedText, Mismatch, Stage};
+use crate::model::{Cell, Check, Event, EventKind, ExpectedText, Mismatch, Stage, Trace};
+use crate::trace::Reader;
 
 const KINDS: [EventKind; 3] = [EventKind::Launch, EventKind::Upload, EventKind::Download];
 /// Stands for a name that the source does not give. In the file, it accepts any name.
@@ -16,17 +17,31 @@ fn parts(line: &[u8]) -> (String, String, Option<u64>) {
     (kind.to_owned(), sized.map_or(rest, |(name, _)| name).trim().to_owned(), sized.map(|(_, bytes)| bytes))
 }
 
+fn lines(evidence: &Evidence) -> Option<Vec<String>> {
+    let compared = |event: &&Event| KINDS.contains(&event.kind) && evidence.is_payload(event) == Some(true);
+    Some(evidence.tally.sequence()?.filter(compared).map(Event::to_string).collect())
+}
+
+/// The golden file for a stored trace and its log, unless the log lacks some of its events.
+pub fn golden_text(cell: &Cell, trace: &Trace, log: &[u8]) -> Option<String> {
+    let mut reader = Reader::of(trace.source);
+    reader.feed(log, &mut |_, _| {});
+    let tally = reader
+        .finish(&mut |_, _| {})
+        .pop()
+        .filter(|tally| tally.counts(|_| true) == trace.counts && tally.gap.is_none())?;
+    Some(lines(&Evidence::of(cell, &tally))?.into_iter().map(|line| line + "\n").collect())
+}
+
 pub fn check(file: &ExpectedText, evidence: &Evidence, findings: &mut Findings) {
     let tally = evidence.tally;
     let unsure = tally.groups().find(|group| evidence.is_payload(&group.event).is_none()).map(|group| group.event.kind);
     if let Some(kind) = unsure.or(evidence.gap.map(|_| EventKind::Launch)) {
         return findings.unchecked.push(format!("trace_file: {}", evidence.why_unsure(kind)));
     }
-    let Some(sequence) = tally.sequence() else {
+    let Some(actual) = lines(evidence) else {
         return findings.add(Stage::Trace, Check::TraceFile, "trace_file: the trace is too long to be checked");
     };
-    let compared = |event: &&Event| KINDS.contains(&event.kind) && evidence.is_payload(event) == Some(true);
-    let actual: Vec<String> = sequence.filter(compared).map(Event::to_string).collect();
     let actual: Vec<&[u8]> = actual.iter().map(String::as_bytes).collect();
 
     let mut expected = text::lines(&file.bytes);

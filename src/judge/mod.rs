@@ -10,6 +10,8 @@ mod program;
 mod text;
 
 pub use events::payload;
+pub use golden::golden_text;
+pub use text::compare;
 
 use crate::model::{Binary, Cell, Check, Exit, Known, Mismatch, Recipe, Stage, Step, Verdict};
 use crate::process::Capture;
@@ -117,7 +119,9 @@ pub fn judge_run(cell: &Cell, recipe: &Recipe, ran: &Ran) -> Judgement {
     if program::check(cell, ran, &mut findings) {
         events::check(cell, recipe, ran.tally, &mut findings);
     }
-    conclude(cell, findings, Stage::Trace, Verdict::Pass, events::proof(cell, ran.tally))
+    // A rule about the trace is not out of date just because its expectation could not be checked.
+    let reached = if findings.unchecked.is_empty() { Stage::Trace } else { Stage::Offload };
+    conclude(cell, findings, reached, Verdict::Pass, events::proof(cell, ran.tally))
 }
 
 /// `reached` is the last stage that was checked; `verdict` and `message` hold if nothing was found.

@@ -64,8 +64,14 @@ pub struct StreamExpect {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExpectedText {
     pub bytes: Vec<u8>,
-    /// Absent where the text stands in the matrix itself.
-    pub file: Option<PathBuf>,
+    pub origin: TextOrigin,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TextOrigin {
+    pub file: PathBuf,
+    /// Where the string stands in a matrix; absent if the text is the whole file.
+    pub span: Option<std::ops::Range<usize>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

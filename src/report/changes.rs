@@ -9,14 +9,18 @@ use crate::model::{CellResult, Change, ChangeKind, Comparison, Counts, Run, Stag
 
 const HISTORY_LENGTH: usize = 14;
 
-/// A cell's message without what differs from one build to the next: temporary names, addresses, lines.
 pub fn stable_message(cell: &CellResult) -> String {
+    stable_parts(&cell.message).collect()
+}
+
+/// A message around what differs from one build to the next: temporary names, addresses, lines.
+pub fn stable_parts(message: &str) -> impl Iterator<Item = &str> {
     static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         regex(
             r"0x[0-9a-fA-F]+|\bcc[A-Za-z0-9]{6}\b|tmpxft_[0-9a-f_-]+|[-_][0-9a-f]{6,}\b|_[0-9a-f]{8}_|:[0-9]+(:[0-9]+)?:|pid[ =][0-9]+|had [0-9]+ bytes",
         )
     });
-    VOLATILE.replace_all(&cell.message, "").into_owned()
+    VOLATILE.split(message)
 }
 
 fn fails(cell: &CellResult) -> bool {

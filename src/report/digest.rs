@@ -181,10 +181,14 @@ fn finding<'a>(run: &Run, cases: &Cases<'a>, cells: Vec<&'a CellResult>, new: &H
     let among =
         |wanted: &dyn Fn(&CellResult) -> bool| siblings.iter().copied().filter(|cell| wanted(cell)).collect::<Vec<_>>();
     let good = among(&|cell| cell.verdict.is_success() || in_build && cell.verdict == Verdict::Built);
-    let untested = among(&|cell| {
-        matches!(cell.verdict, Verdict::Skipped | Verdict::Error) || !in_build && cell.verdict == Verdict::Built
+    // One that failed later got through the build as well.
+    let got_further = |cell: &CellResult| in_build && cell.attempts > 0 && !cell.verdict.is_success();
+    let unaffected = [good.clone(), among(&got_further)].concat();
+    let untested = among(&|cell| match cell.verdict {
+        Verdict::Skipped => run.toolchain(&cell.toolchain).is_some_and(|toolchain| toolchain.missing.is_none()),
+        verdict => verdict == Verdict::Error || !in_build && verdict == Verdict::Built,
     });
-    let blame = match separate(&cells, &good, &untested) {
+    let blame = match separate(&cells, &unaffected, &untested) {
         Some(found) if found.untested == 0 => format!("fails when {}", found.condition),
         Some(found) => format!("fails when {} ({} not run)", found.condition, counted(found.untested, "such cell")),
         None if siblings.len() == 1 => "fails in its only cell".to_owned(),

@@ -3,8 +3,10 @@
 //! The analysis is done once, in [`digest`], so that every format says the same.
 
 mod account;
+mod advice;
 mod blame;
 mod changes;
+mod checkup;
 mod digest;
 mod github;
 mod grid;
@@ -17,13 +19,15 @@ mod text;
 mod trace;
 
 pub use account::{cell_account, diagnoses};
-pub use changes::{compare, inherit_history};
+pub use advice::Advice;
+pub use changes::{compare, inherit_history, stable_parts};
+pub use checkup::{Checkup, Examined};
 pub use digest::Digest;
 pub use github::annotations;
 pub use markdown::markdown;
 pub use redact::redact;
 pub use terminal::{changes_only, overview};
-pub use text::{Screen, command_line, inert};
+pub use text::{Page, Screen, command_line, inert};
 pub use trace::trace_summary;
 
 use crate::store::{self, Destination, publish};

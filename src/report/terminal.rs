@@ -91,7 +91,7 @@ fn colour(verdict: Verdict) -> Color {
 }
 
 /// Toolchains that do not fit beside each other go into further tables.
-fn grid(page: &mut Page, grid: &Grid) {
+pub fn grid(page: &mut Page, grid: &Grid) {
     const BORDER: usize = 3;
     let rows = grid.texts();
     let width_of = |column: usize| {

@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::{Program, Toolchain, search, words};
 use crate::model::{Language, Rdc, Version, regex};
+use crate::process::Shell;
 
 pub const NOT_FOUND: &str = "nvcc was not found; install the CUDA toolkit, or set `cuda` or CUDA_HOME";
 
@@ -53,6 +54,16 @@ pub fn version(banner: &str) -> Option<Version> {
     RELEASE.captures(banner)?[1].parse().ok()
 }
 
+/// Each nvcc in the `preferred` folders, then where the environment points, then in the usual places.
+pub fn installed(shell: &Shell, preferred: Vec<PathBuf>) -> Vec<PathBuf> {
+    let homes = ["CUDA_HOME", "CUDA_PATH"].iter().filter_map(|name| Some(Path::new(&shell.var(name)?).join("bin")));
+    let folders = preferred
+        .into_iter()
+        .chain(homes.filter(|home| home.is_absolute()))
+        .chain(search::folders(shell, USUAL_FOLDERS));
+    folders.filter_map(|folder| shell.which(folder.join("nvcc"))).collect()
+}
+
 /// The toolkits that the toolchain could use, best first. Each is examined only when it is asked for.
 pub fn toolkits(toolchain: &Toolchain) -> impl Iterator<Item = Cuda> + '_ {
     let shell = &toolchain.shell;
@@ -62,10 +73,7 @@ pub fn toolkits(toolchain: &Toolchain) -> impl Iterator<Item = Cuda> + '_ {
             // NVHPC's device link refuses objects from a toolkit newer than its own.
             let own = toolchain.drivers.values().filter(|_| toolchain.dialect().links_cuda());
             let own = own.filter_map(|driver| driver.path.parent().map(Path::to_owned));
-            let homes =
-                ["CUDA_HOME", "CUDA_PATH"].iter().filter_map(|name| Some(Path::new(&shell.var(name)?).join("bin")));
-            let folders = own.chain(homes).chain(search::folders(shell, USUAL_FOLDERS));
-            folders.filter_map(|folder| shell.which(folder.join("nvcc"))).collect()
+            installed(shell, own.collect())
         }
     };
     paths.into_iter().map(|path| toolkit(toolchain, path))

@@ -131,6 +131,11 @@ pub trait Dialect: Sync {
         &[]
     }
 
+    /// What would mislead someone who builds with this installation by hand, each with its cure.
+    fn traps(&self, _: &Toolchain) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The trace that its own runtime can print.
     fn trace_source(&self) -> Option<TraceSource>;
 

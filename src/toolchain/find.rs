@@ -39,6 +39,7 @@ fn find(spec: &ToolchainSpec, needs: &Needs, gpus: &[Gpu]) -> Toolchain {
         runtime_folder: None,
         tools: Tools::default(),
         missing: None,
+        passed_over: Vec::new(),
     };
     toolchain.missing = fill_in(&mut toolchain, needs).err();
     toolchain
@@ -70,7 +71,6 @@ pub fn choose_drivers(toolchain: &mut Toolchain) -> Result<(), String> {
     let mut candidates = candidates(toolchain);
     candidates.sort_by_key(|drivers| std::cmp::Reverse(drivers.len()));
 
-    let mut first_failure = None;
     for drivers in candidates {
         let mut candidate = toolchain.clone();
         let banner = drivers.values().next().map(|driver| candidate.shell.ask(driver, &["--version"]));
@@ -87,10 +87,10 @@ pub fn choose_drivers(toolchain: &mut Toolchain) -> Result<(), String> {
                 *toolchain = candidate;
                 return Ok(());
             }
-            Err(failure) => first_failure = first_failure.or(Some(failure)),
+            Err(failure) => toolchain.passed_over.push(failure),
         }
     }
-    Err(first_failure.unwrap_or_else(|| {
+    Err(toolchain.passed_over.first().cloned().unwrap_or_else(|| {
         let name = dialect.driver_names().first().map_or("its compiler", |names| names[0]);
         format!("{name} was not found; install {}", dialect.to_install(Language::C))
     }))

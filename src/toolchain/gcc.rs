@@ -35,7 +35,7 @@ impl Dialect for Gcc {
         };
         let major = toolchain.version.as_ref().map_or("N".to_owned(), |version| version.major().to_string());
         let remedy = format!("install its offload compiler (Debian, Ubuntu: gcc-{major}-offload-{package})");
-        let signs = ["could not find accel/", "is not configured to support", "offload compiler"];
+        let signs = ["could not find accel/", "is not configured to support", "could not run lto-wrapper"];
         probe::check_installed(toolchain, Model::Openacc, &signs.map(|sign| (sign, remedy.as_str())))
     }
 
@@ -84,6 +84,50 @@ impl Dialect for Gcc {
             Model::Openmp => &[("OMP_TARGET_OFFLOAD", "disabled")],
             Model::Cuda | Model::None => &[],
         }
+    }
+
+    fn traps(&self, toolchain: &Toolchain) -> Vec<String> {
+        let (target, old) = (toolchain.spec.target, toolchain.is_before(&[12]));
+        let ptxas = toolchain.shell.which("ptxas").map(|path| toolchain.shell.ask(&path, &["--version"]).text);
+        let recent_ptxas =
+            ptxas.and_then(|banner| super::cuda::version(&banner)).is_some_and(|version| !version.is_before(&[12]));
+        let newer_gpu = toolchain
+            .arch
+            .as_deref()
+            .and_then(|arch| arch.strip_prefix("sm_")?.parse::<u32>().ok())
+            .is_some_and(|level| level > 80);
+        let nvidia = target == Target::Nvidia;
+        let traps = [
+            (
+                target == Target::Host,
+                "Without -foffload=disable, GCC silently uses whichever offload compilers are installed; on a machine with a GPU, such a host build needs ACC_DEVICE_TYPE=host.",
+            ),
+            (
+                nvidia,
+                "With no usable GPU its programs run on the host and exit 0, under GCC 12 even with OMP_TARGET_OFFLOAD=MANDATORY. ACC_DEVICE_TYPE=nvidia makes OpenACC programs fail instead.",
+            ),
+            (
+                nvidia && recent_ptxas && old,
+                "The ptxas on PATH refuses this GCC's architectures; pass -foffload=-Wa,--no-verify.",
+            ),
+            (
+                nvidia && recent_ptxas && !old,
+                "The ptxas on PATH can refuse GCC's default architecture; pass -foffload-options=nvptx-none=-march-map=sm_80.",
+            ),
+            (
+                nvidia && newer_gpu && toolchain.is_before(&[15]),
+                "This GCC knows architectures up to sm_80, which runs on newer GPUs; -misa refuses a newer one, and -march-map accepts it.",
+            ),
+            (
+                nvidia && !old,
+                "Kernels need their own libraries: -foffload-options=-lm for maths, and -latomic likewise for two reductions in one loop. The DT_TEXTREL warning is harmless.",
+            ),
+            (
+                nvidia && old,
+                "Kernels need their own libraries: -foffload=-lm for maths. The DT_TEXTREL warning is harmless.",
+            ),
+        ];
+        traps.iter().filter(|(met, _)| *met).map(|(_, note)| (*note).to_owned()).collect()
     }
 
     fn trace_source(&self) -> Option<TraceSource> {

@@ -84,6 +84,20 @@ impl Dialect for Llvm {
         if traced { words(["-gline-tables-only"]) } else { Vec::new() }
     }
 
+    fn traps(&self, toolchain: &Toolchain) -> Vec<String> {
+        let folder = toolchain.runtime_folder.as_ref().map(|folder| folder.display());
+        let rpath =
+            folder.map(|folder| format!("Its runtime may be off the loader's path; link with -Wl,-rpath,{folder}."));
+        let risky = |cuda: &cuda::Cuda| toolchain.spec.target == Target::Nvidia && !suits(toolchain, cuda);
+        let toolkit = cuda::toolkits(toolchain).find(risky).map(|cuda| {
+            format!(
+                "Built with the CUDA 13 in {}, its programs silently run on the host; give --cuda-path a CUDA 12.",
+                cuda.root.display()
+            )
+        });
+        rpath.into_iter().chain(toolkit).collect()
+    }
+
     fn trace_source(&self) -> Option<TraceSource> {
         Some(TraceSource::Libomptarget)
     }
@@ -98,15 +112,18 @@ fn cpu_triple() -> String {
 }
 
 /// Clang 19 links against CUDA 13 without complaint, and its programs then run on the host.
+fn suits(toolchain: &Toolchain, cuda: &cuda::Cuda) -> bool {
+    !toolchain.is_before(&[22]) || cuda.version.as_ref().is_none_or(|version| version.is_before(&[13]))
+}
+
 fn choose_toolkit(toolchain: &mut Toolchain) -> Result<(), String> {
     let spec = &toolchain.spec;
     let chosen_by_user = spec.compilers.contains_key(&Language::Cuda)
         || spec.settings.flags.iter().any(|flag| flag.starts_with("--cuda-path"));
-    if chosen_by_user || toolchain.cuda.is_none() || !toolchain.is_before(&[22]) {
+    if chosen_by_user || toolchain.cuda.as_ref().is_none_or(|cuda| suits(toolchain, cuda)) {
         return Ok(());
     }
-    let suitable = |cuda: &cuda::Cuda| cuda.version.as_ref().is_none_or(|version| version.is_before(&[13]));
-    let toolkit = cuda::toolkits(toolchain).find(suitable);
+    let toolkit = cuda::toolkits(toolchain).find(|cuda| suits(toolchain, cuda));
     toolchain.cuda =
         Some(toolkit.ok_or("this Clang needs a CUDA toolkit older than 13; install CUDA 12, or set `cuda`")?);
     Ok(())

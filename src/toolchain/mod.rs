@@ -15,6 +15,7 @@ mod nvhpc;
 mod probe;
 mod search;
 mod tools;
+mod traps;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -25,6 +26,7 @@ pub use device::machine;
 pub use dialect::{Contents, Dialect, Options, words};
 pub use find::find_all;
 pub use tools::Tools;
+pub use traps::{environment_traps, installed_compilers, traps};
 
 use crate::config::ToolchainSpec;
 use crate::model::{Family, Language, ToolchainInfo, Version};
@@ -55,6 +57,8 @@ pub struct Toolchain {
     pub tools: Tools,
     /// Why it cannot be used here, and what to install.
     pub missing: Option<String>,
+    /// Why other installed compilers were not taken.
+    pub passed_over: Vec<String>,
 }
 
 pub fn dialect(family: Family) -> &'static dyn Dialect {

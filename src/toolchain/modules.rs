@@ -1,7 +1,6 @@
 //! Environment modules. `module` is a shell function, so bash loads them once and reports the result.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use crate::process::Shell;
 
@@ -25,7 +24,7 @@ pub fn load(shell: &Shell, modules: &[String]) -> Result<BTreeMap<String, Option
     let failure = |cause: &dyn std::fmt::Display| format!("`module load {}` failed: {cause}", modules.join(" "));
     let folder = tempfile::tempdir().map_err(|error| failure(&error))?;
     let args: Vec<&str> = ["-c", SCRIPT, "bash"].into_iter().chain(modules.iter().map(String::as_str)).collect();
-    let answer = shell.ask_in(folder.path(), Path::new("bash"), &args);
+    let answer = shell.ask_in(folder.path(), &shell.which("bash").unwrap_or_else(|| "/bin/bash".into()), &args);
     if !answer.success {
         let text = answer.text.split_whitespace().collect::<Vec<_>>().join(" ");
         return Err(failure(&crate::model::shortened(&text, 200)));

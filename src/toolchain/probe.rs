@@ -3,21 +3,7 @@
 use super::{Options, Toolchain};
 use crate::model::{Language, Model};
 
-const PROGRAM: &str = "\
-#ifdef _OPENMP
-#include <omp.h>
-#endif
-int main(void) {
-  int value = 0;
-#ifdef _OPENACC
-#pragma acc parallel copy(value)
-#else
-#pragma omp target map(value)
-#endif
-  value = 1;
-  return !value;
-}
-";
+const PROGRAM: &str = include_str!("../draft/probes/probe.c");
 
 /// Fails with the remedy for the first of `signs` that a failed build prints.
 ///

@@ -18,13 +18,14 @@ impl Needs {
     pub fn of(matrix: &Matrix) -> Self {
         let all_axes = std::iter::once(&matrix.axes).chain(matrix.cases.iter().map(|case| &case.axes));
         let mut links = all_axes.filter_map(|axes| axes.get(BuiltinAxis::Link.name()));
-        let python = links.any(|values| values.contains_key(&Link::Python.to_string()))
+        let mut python = links.any(|values| values.contains_key(&Link::Python.to_string()))
             || matrix.cases.iter().any(|case| case.languages.contains(&Language::Python));
 
         let mut programs = BTreeSet::new();
         for case in &matrix.cases {
             programs.extend(case.requires.clone());
-            if let Build::Commands { commands, .. } = &case.build {
+            if let Build::Commands { commands, program } = &case.build {
+                python |= program.ends_with(".py");
                 programs.extend(commands.iter().filter_map(|command| command.first().cloned()));
             }
         }

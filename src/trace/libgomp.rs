@@ -35,6 +35,8 @@ const OPENINGS: [&str; 14] = [
     "  map_push",
 ];
 
+const LOG_OPENINGS: [&str; 3] = ["info    : ", "warning : ", "ptxas "];
+
 #[derive(Default, PartialEq)]
 enum Section {
     #[default]
@@ -67,7 +69,9 @@ impl Format for Libgomp {
             Section::Outside => false,
             Section::Loading => [&b"Loading:"[..], b"---", b"Linking"].contains(&line),
             Section::Dump => true,
-            Section::Log => line.is_empty() || ["info    : ", "warning : "].iter().any(starts),
+            Section::Log => {
+                line.is_empty() || LOG_OPENINGS.iter().any(starts) || find(line, " bytes stack frame").is_some()
+            }
         };
         if in_section || OPENINGS.iter().any(starts) {
             return Some(0);
@@ -81,7 +85,10 @@ impl Format for Libgomp {
             (Section::Dump, _) | (Section::Loading, "---") => Section::Dump,
             (Section::Loading, "Loading:" | "Linking") => Section::Loading,
             _ if text.starts_with("GOMP_NVPTX_JIT") => Section::Loading,
-            _ if ["Link log", "info ", "warning "].iter().any(|opening| text.starts_with(opening)) => Section::Log,
+            _ if text.starts_with("Link log") || LOG_OPENINGS.iter().any(|opening| text.starts_with(opening)) => {
+                Section::Log
+            }
+            (Section::Log, _) if text.is_empty() || text.contains(" bytes stack frame") => Section::Log,
             _ => Section::Outside,
         };
         let text = text.trim_start();

@@ -36,6 +36,9 @@ Loading:
 Linking
 Link complete: 0.000000ms
 Link log info    : 0 bytes gmem
+ptxas info    : Function properties for total
+    0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
+ptxas         .     0 bytes stack frame, 0 bytes spill stores
 info    : Function properties for 'step$_omp_fn$0':
   GOMP_OFFLOAD_openacc_exec: prepare mappings
  warp_size=32, block_size=1024, dev_size=132, cpu_size=2048

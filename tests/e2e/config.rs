@@ -1,0 +1,83 @@
+use crate::support::*;
+
+#[test]
+fn all_errors_are_shown_at_once_before_anything_is_built() {
+    let matrix = r#"include = "more.toml"
+[run]
+timeout = "soon"
+
+[toolchains.t]
+family = "gxx"
+target = "host"
+
+[axes]
+link = ["static", "sharde"]
+"#;
+    let more = "[cases.a]\nmodel = 'none'\nmain = ['absent.c']\nexpect.stdot = '1'\nexclude = [{ toolchian = 't' }]\n";
+    let project = Project::new(&[matrix]).file("more.toml", more);
+    insta::assert_snapshot!(project.offmatrix("run").exits(2).stderr.replace(project.path("").to_str().unwrap(), ""));
+    assert!(!project.path(".offmatrix").exists() && !project.path("reports").exists());
+}
+
+#[test]
+fn each_mistake_is_named_with_its_line() {
+    for (rest, message) in [
+        ("expect.launches = 'many'", "not a count"),
+        ("expect.exit = 256", "use 0 to 255"),
+        ("expect.tolerance = -1", "out of range"),
+        ("expect.tolerance = nan", "out of range"),
+        ("expect.stdout_matches = '('", "not a regular expression: unclosed group"),
+        ("expect.stdout_file = 'absent.txt'", "does not exist"),
+        ("expect.events.'uplaod x' = 1", "did you mean `upload`?"),
+        ("expect.same_as.toolchain = 'hots'", "did you mean `host`?"),
+        ("flags = ['-O2 -g']", "give each flag a string of its own"),
+        ("flags = 3", "write a list"),
+        ("include_dirs = 'nowhere'", "the folder `nowhere` does not exist"),
+        ("timeout = 0", "more than zero"),
+        ("library = 'matrix.toml'", "language of `matrix.toml` is not known"),
+        ("libraries.x = { sources = 'a.c', needs = 'x' }", "in a cycle"),
+        ("axes.lnk = ['shared']", "did you mean `link`?"),
+        ("axes.family.x = {}", "cannot name an axis"),
+        ("known = { stage = 'run', matches = 'x' }", "lacks the key `reason`"),
+        ("known = { stage = 'run', matches = '', reason = 'r' }", "would accept any failure"),
+        ("exclude = [{}]", "would exclude every cell"),
+        ("[cases.'../b']\nmodel = 'none'\nmain = 'a.c'", "cannot be a name"),
+        ("[cases.b]\nmain = 'a.c'", "add `model`"),
+        ("[cases.b]\nmodel = 'none'", "exactly one of `main`, `each` and `build`"),
+        ("[toolchains.b]\nfamily = 'nvcc'", "lacks the key `target`"),
+        ("toolchains = oops", "not valid TOML"),
+    ] {
+        Project::running("", rest).offmatrix("run").exits(2).complains(message).complains("matrix.toml:8:");
+    }
+}
+
+#[test]
+fn includes_are_relative_to_their_own_file_and_checked() {
+    let project = Project::new(&["include = ['suite/all.toml', 'suite/*/case.toml']", HOST])
+        .file("suite/all.toml", "include = '*/case.toml'")
+        .file("suite/one/case.toml", "[cases.one]\nmodel = 'none'\nmain = 'one.c'")
+        .file("suite/one/one.c", c_program(""));
+    project.run("", 0).all(1, "pass");
+
+    project.write("suite/two/case.toml", "[cases.one]\nmodel = 'none'\nmain = '../one/one.c'");
+    project.offmatrix("list").exits(2).complains("defined twice").complains("suite/one/case.toml:1");
+    project.write("suite/two/case.toml", "include = '../all.toml'");
+    project.offmatrix("list").exits(2).complains("cycle");
+    project.write("suite/two/case.toml", "include = 'none/*.toml'");
+    project.offmatrix("list").exits(2).complains("no file matches");
+}
+
+#[test]
+fn informal_spellings_mean_the_same() {
+    let matrix = "\u{feff}[run]\r\ntimeout = '2 min'\r\nbuild_timeout = 30\r\n[toolchains.t]\r\nfamily = 'GCC'\r\ntarget = 'Host'\r\n\
+        flags = '-O2 -DTEXT=\\\"hi\\\"'\r\n[cases.a]\r\nmodel = 'None'\r\nmain = 'a b.c'\r\nexpect.stdout = '''\r\nhi\r\n'''";
+    Project::new(&[matrix]).file("a b.c", c_program("puts(TEXT);")).run("", 0).has("a/t", "pass", "");
+}
+
+#[test]
+fn a_matrix_that_is_absent_empty_or_enormous_is_refused() {
+    Project::empty().offmatrix("run -m absent.toml").exits(2).complains("cannot read absent.toml");
+    Project::new(&[HOST]).offmatrix("run").exits(2).complains("defines no cases");
+    let axes: String = (0..70).map(|n| format!("axes.x{n} = {{ a = {{}}, b = {{}} }}\n")).collect();
+    Project::running("", &axes).offmatrix("list").exits(2).complains("more than 1,000,000 cells");
+}
