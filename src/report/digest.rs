@@ -43,7 +43,7 @@ impl<'a> Finding<'a> {
     }
 }
 
-/// Changes of one kind in one case.
+/// Changes of one kind.
 pub struct ChangeGroup<'a> {
     pub kind: ChangeKind,
     pub changes: Vec<&'a Change>,
@@ -72,7 +72,6 @@ impl<'a> Digest<'a> {
         let mut unexpected = findings(Verdict::is_unexpected);
         unexpected.sort_by_key(|finding| !finding.is_new);
 
-        let changes = grouped(all_changes(), |change| (change.kind, &change.case));
         let mut digest = Self {
             run,
             lead: String::new(),
@@ -80,9 +79,9 @@ impl<'a> Digest<'a> {
                 .into_iter()
                 .map(|(verdict, cells)| (verdict, cells.len()))
                 .collect(),
-            changes: changes
+            changes: grouped(all_changes(), |change| change.kind)
                 .into_iter()
-                .map(|((kind, case), changes)| change_group(kind, case, changes, &cases))
+                .flat_map(|(kind, changes)| change_groups(kind, changes, &cases))
                 .collect(),
             unexpected,
             known: findings(|verdict| verdict == Verdict::Xfail),
@@ -204,9 +203,27 @@ fn finding<'a>(run: &Run, cases: &Cases<'a>, cells: Vec<&'a CellResult>, new: &H
     Finding { cells, blame, alternative, is_new }
 }
 
-fn change_group<'a>(kind: ChangeKind, case: &str, changes: Vec<&'a Change>, cases: &Cases) -> ChangeGroup<'a> {
+/// One for each case; or one in all if they are many, since the cause is then seldom the cases' own.
+fn change_groups<'a>(kind: ChangeKind, changes: Vec<&'a Change>, cases: &Cases) -> Vec<ChangeGroup<'a>> {
+    const CASES_LISTED: usize = 6;
+    let by_case = grouped(changes.iter().copied(), |change| change.case.as_str());
+    let cells_of = |case: &str| cases.get(case).cloned().unwrap_or_default();
+    if by_case.len() <= CASES_LISTED {
+        return by_case.into_iter().map(|(case, changes)| change_group(kind, case, changes, cells_of(case))).collect();
+    }
+    let names: Vec<&str> = by_case.keys().copied().take(3).collect();
+    let subject = format!("{} and {} more cases", names.join(", "), by_case.len() - names.len());
+    vec![change_group(kind, &subject, changes, by_case.keys().flat_map(|case| cells_of(case)).collect())]
+}
+
+fn change_group<'a>(
+    kind: ChangeKind,
+    case: &str,
+    changes: Vec<&'a Change>,
+    cells: Vec<&CellResult>,
+) -> ChangeGroup<'a> {
     let ids: HashSet<&str> = changes.iter().map(|change| change.id.as_str()).collect();
-    let siblings = cases.get(case).into_iter().flatten().copied();
+    let siblings = cells.into_iter();
     let (changed, rest): (Vec<_>, Vec<_>) = siblings.partition(|cell| ids.contains(cell.id.as_str()));
     let (untested, same): (Vec<_>, Vec<_>) =
         rest.into_iter().partition(|cell| matches!(cell.verdict, Verdict::Skipped | Verdict::Built));

@@ -69,16 +69,8 @@ pub fn markdown(digest: &Digest) -> String {
     run.problems.iter().for_each(|problem| page.add(format!("\n**Error:** {}", plain(problem))));
 
     if let Some((title, versions)) = digest.comparison_lines() {
-        const LISTED: usize = 200;
         page.heading(&title);
-        digest
-            .changes
-            .iter()
-            .take(LISTED)
-            .for_each(|group| page.add(format!("- **{}:** {}", group.kind, plain(&group.text))));
-        if digest.changes.len() > LISTED {
-            page.add(format!("- … and {} more", digest.changes.len() - LISTED));
-        }
+        digest.changes.iter().for_each(|group| page.add(format!("- **{}:** {}", group.kind, plain(&group.text))));
         versions.iter().for_each(|version| page.add(format!("- **Version:** {}", plain(version))));
     }
     if !digest.unexpected.is_empty() {

@@ -9,7 +9,7 @@ use super::text::{Page, Screen, one_line, verdict_style};
 use crate::model::{Verdict, counted, shell_word};
 
 const GRID_ROWS: usize = 70;
-const LISTED: usize = 25;
+const LISTED: usize = 50;
 const IDS_LISTED: usize = 3;
 const DIFF_LINES: usize = 14;
 

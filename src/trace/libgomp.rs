@@ -18,7 +18,7 @@ const MARKERS: [&str; 10] = [
     "GCN debug: ",
     "GCN warning: ",
 ];
-const OPENINGS: [&str; 14] = [
+const OPENINGS: [&str; 16] = [
     "Link complete: ",
     "Link log ",
     "cuOccupancyMaxPotentialBlockSize: ",
@@ -30,12 +30,19 @@ const OPENINGS: [&str; 14] = [
     "  goacc_",
     "  nvptx_",
     "  gomp_",
+    "gomp_attach_pointer: ",
+    "gomp_detach_pointer: ",
     "  present_create_copy",
     "  delete_copyout",
     "  map_push",
 ];
 
-const LOG_OPENINGS: [&str; 3] = ["info    : ", "warning : ", "ptxas "];
+/// The driver cuts its log off at a fixed size, even in the first word of a line.
+fn continues_log(line: &[u8]) -> bool {
+    let openings = ["info    : ", "warning : ", "ptxas "].map(str::as_bytes);
+    openings.iter().any(|opening| line.starts_with(opening) || opening.starts_with(line))
+        || find(line, " bytes stack frame").is_some()
+}
 
 #[derive(Default, PartialEq)]
 enum Section {
@@ -52,6 +59,8 @@ enum Section {
 #[derive(Default)]
 pub struct Libgomp {
     section: Section,
+    /// The announcement comes once, but each library is loaded when it is first needed.
+    announced: bool,
 }
 
 impl Format for Libgomp {
@@ -67,28 +76,25 @@ impl Format for Libgomp {
         let starts = |opening: &&str| line.starts_with(opening.as_bytes());
         let in_section = match self.section {
             Section::Outside => false,
-            Section::Loading => [&b"Loading:"[..], b"---", b"Linking"].contains(&line),
+            Section::Loading => [&b"---"[..], b"Linking"].contains(&line),
             Section::Dump => true,
-            Section::Log => {
-                line.is_empty() || LOG_OPENINGS.iter().any(starts) || find(line, " bytes stack frame").is_some()
-            }
+            Section::Log => continues_log(line),
         };
-        if in_section || OPENINGS.iter().any(starts) {
+        if in_section || self.announced && line == b"Loading:" || OPENINGS.iter().any(starts) {
             return Some(0);
         }
         MARKERS.iter().filter_map(|marker| find(line, marker)).min()
     }
 
     fn parse(&mut self, text: &str) -> Line {
+        self.announced |= text.starts_with("GOMP_NVPTX_JIT");
         self.section = match (&self.section, text) {
             (Section::Dump, "---") => Section::Loading,
             (Section::Dump, _) | (Section::Loading, "---") => Section::Dump,
-            (Section::Loading, "Loading:" | "Linking") => Section::Loading,
+            (_, "Loading:") | (Section::Loading, "Linking") => Section::Loading,
             _ if text.starts_with("GOMP_NVPTX_JIT") => Section::Loading,
-            _ if text.starts_with("Link log") || LOG_OPENINGS.iter().any(|opening| text.starts_with(opening)) => {
-                Section::Log
-            }
-            (Section::Log, _) if text.is_empty() || text.contains(" bytes stack frame") => Section::Log,
+            _ if text.starts_with("Link log") => Section::Log,
+            (Section::Log, _) if continues_log(text.as_bytes()) => Section::Log,
             _ => Section::Outside,
         };
         let text = text.trim_start();

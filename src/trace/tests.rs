@@ -40,6 +40,13 @@ ptxas info    : Function properties for total
     0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
 ptxas         .     0 bytes stack frame, 0 bytes spill stores
 info    : Function properties for 'step$_omp_fn$0':
+pt
+Loading:
+---
+.version 7.0
+---
+Linking
+gomp_attach_pointer: attaching host 0x7f6e, target 0x7f6c
   GOMP_OFFLOAD_openacc_exec: prepare mappings
  warp_size=32, block_size=1024, dev_size=132, cpu_size=2048
  default dimensions [264,32,32]

@@ -5,6 +5,7 @@ const { about, cells, shared } = JSON.parse(document.getElementById("data").text
 const byId = new Map(cells.map((cell) => [cell.id, cell]));
 const descriptions = new Map(about.cases);
 const summaries = new Map(about.toolchains);
+const active = new Set(cells.filter((cell) => cell.verdict !== "skipped").map((cell) => cell.toolchain));
 const ROWS_AT_ONCE = 300;
 const $ = (id) => document.getElementById(id);
 
@@ -41,7 +42,10 @@ function matchingCells() {
     const text = `${cell.id} ${cell.verdict} ${cell.stage ?? ""} ${cell.message}`.toLowerCase();
     return words.every((word) => text.includes(word));
   };
+  // A toolchain that was skipped altogether has its note above, and a column only on request.
+  const asked = toolchain || verdicts.length || words.length || onlyChanged || !active.size;
   return cells.filter((cell) =>
+    (asked || active.has(cell.toolchain)) &&
     (!verdicts.length || verdicts.includes(cell.verdict)) && (!toolchain || cell.toolchain === toolchain) &&
     (!onlyChanged || cell.change) && (!words.length || hasWords(cell)));
 }
