@@ -7,6 +7,7 @@ mod model;
 
 mod process;
 
+mod cache;
 mod config;
 
 mod toolchain;

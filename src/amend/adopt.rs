@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use toml::Value;
 
+use crate::judge::independent;
 use crate::model::{CellResult, Check, Mismatch, Run, Stage, Verdict};
 use crate::report::stable_parts;
 
@@ -24,11 +25,11 @@ pub fn known_rules(run: &Run) -> (String, usize) {
         run.cells.iter().filter(|cell| matches!(cell.verdict, Verdict::Fail | Verdict::Timeout)).collect();
     let mut groups: IndexMap<Failure, Vec<&CellResult>> = IndexMap::new();
     for cell in &failed {
-        // A wrong answer does not explain a fall back to the host, so that needs a rule of its own.
-        let wrong_answer = cell.stage == Some(Stage::Output);
-        let fallback = cell.mismatches.iter().find(|mismatch| wrong_answer && mismatch.stage == Stage::Offload);
-        for mismatch in cell.mismatches.first().into_iter().chain(fallback) {
-            groups.entry(failure(cell, mismatch)).or_default().push(cell);
+        for mismatch in independent(&cell.mismatches, cell.mismatches.first().is_some_and(Mismatch::names_a_cause)) {
+            let cells = groups.entry(failure(cell, mismatch)).or_default();
+            if cells.last().is_none_or(|last| last.id != cell.id) {
+                cells.push(cell);
+            }
         }
     }
 
@@ -63,7 +64,7 @@ fn failure<'a>(cell: &'a CellResult, mismatch: &Mismatch) -> Failure<'a> {
         // Anchored, so that "status 1" does not also accept "status 13".
         _ => format!(
             "^{}{}",
-            stable_parts(message).map(escape).collect::<Vec<_>>().join(".*"),
+            stable_parts(message, Some(mismatch.stage)).map(escape).collect::<Vec<_>>().join(".*"),
             if cut { "" } else { "$" }
         ),
     };

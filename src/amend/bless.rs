@@ -90,8 +90,8 @@ pub fn blessings(plan: &Plan, run: &Run, folder: &Path) -> Vec<Blessing> {
 /// A case that checks its stdout in another way, or is one of many made by `each`, gets no new text.
 fn new_home(plan: &Plan, cell: &Cell) -> Option<Home> {
     let stdout = &cell.expect.stdout;
-    let compared = plan.cells.iter().any(|other| other.case == cell.case && other.reference.is_some());
-    let unchecked = stdout.matches.is_empty() && stdout.forbids.is_empty() && !cell.case.contains('/') && !compared;
+    let unchecked =
+        stdout.matches.is_empty() && stdout.forbids.is_empty() && !cell.case.contains('/') && cell.reference.is_none();
     let case = plan.cases.iter().find(|case| case.name == cell.case).filter(|_| unchecked)?;
     Some(Home::New { file: case.file.clone(), case: case.name.clone() })
 }

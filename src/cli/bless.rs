@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn bless(args: &Args) -> Outcome {
     let (run, folder) = args.run.open(&args.selection.matrix)?;
-    let plan = args.selection.plan(args.selection.matrix.load()?, None)?.plan;
+    let plan = args.selection.plan_only()?;
     let blessings = blessings(&plan, &run, &folder);
     if !args.dry_run {
         Blessing::apply(&blessings).map_err(harness_fault)?;
@@ -46,7 +46,7 @@ pub fn bless(args: &Args) -> Outcome {
         }
     }
     if blessings.is_empty() {
-        page.line("", "Nothing to change: the cells that ran printed what is expected.");
+        page.line("", "Nothing to change: no cell that ran differs from an exact text or a trace file.");
     }
     print(&page.finish())?;
     Ok(if blessings.iter().all(|blessing| blessing.change.is_ok()) { Status::AsExpected } else { Status::Failed })

@@ -36,7 +36,8 @@ pub fn init(args: &Args) -> Outcome {
     let standard = config::load_text(Path::new("/init.toml"), draft::standard_toolchains())?;
     let specs: Vec<_> = standard.toolchains.iter().collect();
     let machine = toolchain::machine(&specs.iter().map(|spec| spec.target).collect::<Vec<_>>());
-    let found: Vec<_> = toolchain::find_all(&standard, &specs, &machine.gpus).iter().map(Toolchain::info).collect();
+    let found: Vec<_> =
+        toolchain::find_all(&standard, &specs, &machine.gpus, None).iter().map(Toolchain::info).collect();
     for (path, content) in &files {
         create_new(&args.dir.join(path), content).map_err(harness_fault)?;
     }

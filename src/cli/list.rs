@@ -28,7 +28,7 @@ fn steps<'a>(plan: &'a Plan, cell: &'a Cell) -> impl Iterator<Item = &'a Step> {
 }
 
 pub fn list(args: &Args) -> Outcome {
-    let plan = args.selection.plan(args.selection.matrix.load()?, None)?.plan;
+    let plan = args.selection.plan_only()?;
     let skipped = |cell: &Cell| cell.recipe.as_ref().err().map(|obstacle| obstacle.reason().to_owned());
     if args.format == Format::Json {
         let describe = |cell: &Cell| {

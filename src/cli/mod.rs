@@ -2,6 +2,7 @@
 
 mod adopt;
 mod bless;
+mod clean;
 mod describe;
 mod diff;
 mod doctor;
@@ -59,6 +60,7 @@ enum Command {
     Adopt(adopt::Args),
     Trace(trace::Args),
     Explain(explain::Args),
+    Clean(clean::Args),
     /// Print the JSON Schema of matrix.toml, for editors
     #[command(after_help = "Example:\n  offmatrix schema > matrix.schema.json")]
     Schema,
@@ -124,6 +126,7 @@ pub fn main() -> ExitCode {
         Command::Doctor(args) => doctor::doctor(&args),
         Command::Bless(args) => bless::bless(&args),
         Command::Adopt(args) => adopt::adopt(&args),
+        Command::Clean(args) => clean::clean(&args),
         Command::Schema => describe::schema(),
         Command::Completions(args) => describe::completions(&args),
         Command::Man => describe::man(),

@@ -6,12 +6,13 @@ use anyhow::anyhow;
 use super::output::{note, print, screen, shown};
 use super::publish::{compare_with, publish};
 use super::selection::Selection;
-use super::session::{Jobs, carry_out, new_run};
+use super::session::{Jobs, WorkRoot, carry_out, new_run};
 use super::{Failure, Outcome, Status, harness_fault, word};
+use crate::cache::Cache;
 use crate::config::Matrix;
 use crate::model::{Glob, Run, Target, Verdict, counted, suggestion};
 use crate::report::{self, Digest};
-use crate::store::{self, Destination, RunWriter, Runs, WorkFolder};
+use crate::store::{self, Destination, RunWriter, Runs};
 
 /// Build, run and judge the cells of a matrix, and write its reports
 #[derive(clap::Args)]
@@ -31,9 +32,11 @@ pub struct Args {
     /// The run's folder [default: reports/<run id> beside the matrix]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Where to build [default: .offmatrix beside the matrix]
-    #[arg(long, value_name = "DIR")]
-    work_dir: Option<PathBuf>,
+    #[command(flatten)]
+    work: WorkRoot,
+    /// Build everything afresh, and leave the cache as it is
+    #[arg(long)]
+    no_cache: bool,
     /// Fail if a cell is built but cannot be run; with a value, only a cell of that target
     #[arg(long, value_name = "TARGET", num_args = 0..=1, require_equals = true, value_delimiter = ',', value_parser = word::<Target>)]
     require_device: Option<Vec<Target>>,
@@ -56,28 +59,32 @@ pub fn run(args: &Args) -> Outcome {
         latest.cells.into_iter().filter(|cell| cell.verdict.is_unexpected()).map(|cell| cell.id).collect::<HashSet<_>>()
     });
     if failed.as_ref().is_some_and(|ids| ids.is_empty()) {
-        print("No cell was unexpected in the latest run.\n")?;
+        // For the errors in its arguments.
+        args.selection.plan_only()?;
+        print(&format!("No cell was unexpected in {}, so nothing was run.\n", shown(&runs.latest())))?;
         return Ok(Status::AsExpected);
     }
     // Before anything is written, because the baseline may be the very folder that --out names.
     let baseline =
         args.baseline.as_ref().filter(|path| store::holds_a_run(path)).map(|path| store::open(path)).transpose()?;
-    let planned = args.selection.plan(matrix, failed)?;
+    let work_root = args.work.path(&args.selection.matrix)?;
+    let planned = args.selection.plan(matrix, failed, (!args.no_cache).then(|| Cache::in_folder(&work_root)))?;
 
     let mut run = new_run(&planned);
     if let (Some(path), None) = (&args.baseline, &baseline) {
         run.notes.push(format!("There is no baseline at {}, so nothing was compared.", shown(path)));
     }
     let writer = RunWriter::start(destination(args, &runs, &mut run)?, &run).map_err(harness_fault)?;
-    let work_root = args.work_dir.clone().unwrap_or_else(|| WorkFolder::default_root(&planned.matrix.path));
-    let signalled = carry_out(&planned, &mut run, &writer, &work_root, &args.jobs)?;
+    let latest = if baseline.is_none() { store::open(&runs.latest()).ok() } else { None };
+    let signalled =
+        carry_out(&planned, &mut run, &writer, &work_root, &args.jobs, baseline.as_ref().or(latest.as_ref()))?;
     let keep_runs = planned.matrix.run.keep_runs;
     drop(planned);
 
     run.problems.extend(problems(&run, args));
     match baseline {
         Some(baseline) => compare_with(&mut run, &baseline),
-        None => store::open(&runs.latest()).iter().for_each(|latest| report::inherit_history(&mut run, latest)),
+        None => latest.into_iter().for_each(|latest| report::inherit_history(&mut run, &latest)),
     }
     let digest = Digest::of(&run);
     print(&report::overview(&digest, screen()))?;
@@ -131,6 +138,10 @@ fn problems(run: &Run, args: &Args) -> Vec<String> {
                 cell.attempts > 0 && run.toolchain(&cell.toolchain).is_some_and(|own| own.target == *target)
             })
         };
+        let gpus = || run.toolchains.iter().map(|toolchain| toolchain.target).filter(|target| target.is_gpu());
+        if targets.is_empty() && unrun == 0 && gpus().next().is_some() && !gpus().any(|target| ran_on(&target)) {
+            problems.push("a device is required, but no cell ran on a GPU".to_owned());
+        }
         let idle = targets.iter().filter(|target| unrun == 0 && !ran_on(target));
         problems.extend(idle.map(|target| format!("the {} is required, but no cell ran on it", target.device())));
     }

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
 
+use crate::cache::Cache;
 use crate::config::{self, Matrix};
 use crate::model::{CellResult, DiagnosisRule, Glob, Machine, Plan, Run, case_names, suggestion};
 use crate::plan::{self, Filter};
-use crate::store::{self, Runs};
+use crate::store::{self, Runs, WorkFolder};
 use crate::toolchain::{self, Toolchain};
 
 #[derive(clap::Args)]
@@ -66,21 +68,30 @@ pub struct Planned {
     pub matrix: Matrix,
     pub machine: Machine,
     pub toolchains: Vec<Toolchain>,
+    pub cache: Option<Arc<Cache>>,
     pub plan: Plan,
 }
 
 impl Planned {
-    pub fn new(matrix: Matrix, filter: &Filter) -> anyhow::Result<Self> {
+    pub fn new(matrix: Matrix, filter: &Filter, cache: Option<Cache>) -> anyhow::Result<Self> {
         let specs: Vec<_> = matrix.toolchains.iter().filter(|spec| filter.may_need(&matrix, spec)).collect();
         let machine = toolchain::machine(&specs.iter().map(|spec| spec.target).collect::<Vec<_>>());
-        let toolchains = toolchain::find_all(&matrix, &specs, &machine.gpus);
+        let cache = cache.map(Arc::new);
+        let toolchains = toolchain::find_all(&matrix, &specs, &machine.gpus, cache.as_ref());
         let plan = plan::plan(&matrix, &toolchains, filter).map_err(|error| anyhow!(error))?;
-        Ok(Self { matrix, machine, toolchains, plan })
+        Ok(Self { matrix, machine, toolchains, cache, plan })
     }
 }
 
 impl Selection {
-    pub fn plan(&self, matrix: Matrix, ids: Option<HashSet<String>>) -> anyhow::Result<Planned> {
+    /// For a command that builds nothing: it uses the cache that a run has left, and starts none.
+    pub fn plan_only(&self) -> anyhow::Result<Plan> {
+        let matrix = self.matrix.load()?;
+        let root = Some(WorkFolder::default_root(&matrix.path)).filter(|root| root.is_dir());
+        Ok(self.plan(matrix, None, root.map(|root| Cache::in_folder(&root)))?.plan)
+    }
+
+    pub fn plan(&self, matrix: Matrix, ids: Option<HashSet<String>>, cache: Option<Cache>) -> anyhow::Result<Planned> {
         let selectors = |option: &str, texts: &[String]| -> anyhow::Result<Vec<_>> {
             texts
                 .iter()
@@ -101,7 +112,7 @@ impl Selection {
             bail!("no case matches `{name}`; {}", suggestion(name.as_str(), cases()));
         }
 
-        let planned = Planned::new(matrix, &filter)?;
+        let planned = Planned::new(matrix, &filter, cache)?;
         let cells = &planned.plan.cells;
         if cells.is_empty() {
             bail!("no cell is selected; `offmatrix list` shows the cells that there are");

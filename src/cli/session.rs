@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use anyhow::Context;
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::output::note;
 use super::progress::Progress;
-use super::selection::Planned;
+use super::selection::{MatrixFile, Planned};
 use super::{Failure, Status, harness_fault};
 use crate::config::Matrix;
 use crate::execute::{self, Event, Job};
@@ -25,6 +25,19 @@ pub struct Jobs {
     /// Commands at once [default: the cores that this process may use]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
+}
+
+#[derive(clap::Args)]
+pub struct WorkRoot {
+    /// Where builds and their cache are kept [default: .offmatrix beside the matrix]
+    #[arg(long, value_name = "DIR")]
+    work_dir: Option<PathBuf>,
+}
+
+impl WorkRoot {
+    pub fn path(&self, matrix: &MatrixFile) -> anyhow::Result<PathBuf> {
+        self.work_dir.clone().map_or_else(|| Ok(WorkFolder::default_root(&matrix.path()?)), Ok)
+    }
 }
 
 /// A temporary folder for a run that leaves nothing behind.
@@ -47,11 +60,11 @@ impl Scratch {
     }
 
     pub fn run(&self, matrix: Matrix, destination: Option<Destination>, jobs: &Jobs) -> Result<Finished, Failure> {
-        let planned = Planned::new(matrix, &Filter::default())?;
+        let planned = Planned::new(matrix, &Filter::default(), None)?;
         let mut run = new_run(&planned);
         let destination = destination.map_or_else(|| Destination::claim(&self.path().join("run")), Ok);
         let writer = destination.and_then(|destination| RunWriter::start(destination, &run)).map_err(harness_fault)?;
-        let signalled = carry_out(&planned, &mut run, &writer, &self.path().join("work"), jobs)?;
+        let signalled = carry_out(&planned, &mut run, &writer, &self.path().join("work"), jobs, None)?;
         Ok(Finished { run, toolchains: planned.toolchains, signalled })
     }
 }
@@ -80,11 +93,16 @@ pub fn carry_out(
     writer: &RunWriter,
     work_root: &Path,
     jobs: &Jobs,
+    earlier: Option<&Run>,
 ) -> Result<Option<Status>, Failure> {
     let work = WorkFolder::create(work_root).map_err(harness_fault)?;
     let (cancel, signalled, start) = (CancellationToken::new(), Cell::new(None), Instant::now());
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+    let earlier_seconds =
+        earlier.iter().flat_map(|run| &run.cells).map(|cell| (cell.id.as_str(), cell.seconds)).collect();
     let job = Job {
+        cache: planned.cache.as_deref(),
+        earlier_seconds: &earlier_seconds,
         plan: &planned.plan,
         settings: &planned.matrix.run,
         diagnoses: &planned.matrix.diagnoses,
@@ -113,6 +131,7 @@ pub fn carry_out(
     });
     drop(progress);
     work.finish();
+    planned.cache.iter().for_each(|cache| cache.trim(planned.matrix.run.cache_size));
 
     run.seconds = start.elapsed().as_millis() as f64 / 1000.0;
     run.problems.extend(lost.map(|error| format!("{error:#}")));

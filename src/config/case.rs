@@ -156,7 +156,15 @@ impl Lowering<'_> {
         for command in build.iter() {
             let mut words = self.words(&command.0);
             match words.first_mut() {
-                Some(program) => *program = self.program(program).to_string_lossy().into_owned(),
+                Some(program) if program.contains('/') && !program.contains('{') => {
+                    let path = self.program(program);
+                    if !path.is_file() && path.starts_with(self.document.folder()) {
+                        let remedy = "paths are relative to this file; for a program that the build makes, put \"env\" before it";
+                        self.reject(command, format!("the program `{program}` does not exist"), remedy);
+                    }
+                    *program = path.to_string_lossy().into_owned();
+                }
+                Some(_) => {}
                 None => self.reject(command, "the command is empty", "write a program and its arguments"),
             }
             commands.push(words);

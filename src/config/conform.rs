@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeArray, DeTable, DeValue};
 
 use super::problem::{Document, Place, Problems};
-use super::shapes::Time;
+use super::shapes::{Size, Time};
 use crate::model::{CountRange, EventPattern, Glob, Pattern, VersionRange, suggestion};
 
 pub struct Conformer<'a> {
@@ -134,6 +134,7 @@ impl Conformer<'_> {
         let (span, text) = (text.span(), *text.get_ref());
         let (error, remedy) = match schema["format"].as_str().unwrap_or_default() {
             "time-limit" => (Time::try_from(text.to_owned()).err(), "a bare number is seconds"),
+            "size" => (Size::try_from(text.to_owned()).err(), "a bare number is bytes"),
             "count" => (text.parse::<CountRange>().err(), "write a whole number, or a range in quotes"),
             "versions" => (text.parse::<VersionRange>().err(), "write a version, or a range in quotes"),
             "pattern" => (text.parse::<Pattern>().err(), "escape it with a backslash, inside 'single quotes'"),

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 
-use super::shapes::{At, AxisEntry, Flags, Folder, Name, SelectorTable, Table, Text, Time, Variables, Words};
+use super::shapes::{At, AxisEntry, Flags, Folder, Name, SelectorTable, Size, Table, Text, Time, Variables, Words};
 use crate::model::{
     CountRange, EventPattern, Evidence, Family, Glob, Model, Pattern, RunPolicy, Stage, Target, TraceSource,
     VersionRange,
@@ -59,6 +59,8 @@ pub struct RunTable {
     /// Bytes kept of each output stream. Default: 4194304.
     #[schemars(range(min = 1024, max = 1073741824))]
     pub output_limit: Option<usize>,
+    /// The size of the build cache, such as "500 MB". Default: 2 GB.
+    pub cache_size: Option<Size>,
     /// How many runs stay in reports/. Default: 30.
     #[schemars(range(min = 1))]
     pub keep_runs: Option<usize>,

@@ -145,6 +145,7 @@ impl Lowering<'_> {
         run.gpu_slots = table.gpu_slots.unwrap_or(run.gpu_slots);
         run.retries = table.retries.unwrap_or(run.retries);
         run.output_limit = table.output_limit.unwrap_or(run.output_limit);
+        run.cache_size = table.cache_size.map_or(run.cache_size, |size| size.0);
         run.keep_runs = table.keep_runs.unwrap_or(run.keep_runs);
         run.env.extend(self.variables(&table.env.0));
     }

@@ -30,6 +30,7 @@ pub struct RunSettings {
     pub gpu_slots: u32,
     pub retries: u32,
     pub output_limit: usize,
+    pub cache_size: u64,
     pub keep_runs: usize,
     pub env: Env,
 }
@@ -42,6 +43,7 @@ impl Default for RunSettings {
             gpu_slots: 1,
             retries: 0,
             output_limit: 4 * 1024 * 1024,
+            cache_size: 2_000_000_000,
             keep_runs: 30,
             env: Env::new(),
         }

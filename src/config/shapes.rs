@@ -93,6 +93,18 @@ impl TryFrom<String> for Time {
     }
 }
 
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Size(pub u64);
+
+impl TryFrom<String> for Size {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        parse_size::parse_size(&text).map(Self).map_err(|_| format!("`{text}` is not a size such as \"500 MB\""))
+    }
+}
+
 macro_rules! schemas {
     ($($type:ty => $schema:tt)+) => {$(
         impl JsonSchema for $type {
@@ -117,6 +129,7 @@ schemas! {
     Flags => { "type": "array", "format": "words", "items": { "type": "string", "format": "flag" } }
     Folder => { "type": "string", "format": "folder" }
     Time => { "type": ["string", "number"], "format": "time-limit" }
+    Size => { "type": ["string", "integer"], "format": "size" }
     CountRange => { "type": ["string", "integer"], "format": "count" }
     VersionRange => { "type": ["string", "number"], "format": "versions" }
     Pattern => { "type": "string", "format": "pattern" }

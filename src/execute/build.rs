@@ -1,22 +1,23 @@
 //! Runs each build step once, however many cells need it.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use futures_util::future::join_all;
 
+use super::reuse::Made;
 use super::{Event, Executor, folder};
+use crate::cache::Digest;
 use crate::inspect::inspect;
 use crate::judge::Outcome;
-use crate::model::{Binary, Image, Step, StepId, StepKind, StepResult};
-use crate::process::{Capture, Launch, supervise};
+use crate::model::{Binary, Image, Reuse, Step, StepId, StepKind, StepResult};
 
 pub struct Done {
     pub outcome: Outcome,
     pub record: StepResult,
     pub folder: PathBuf,
-    pub products: Vec<OsString>,
+    pub products: BTreeMap<String, Digest>,
     pub binaries: Vec<Binary>,
 }
 
@@ -29,6 +30,7 @@ pub fn unreached(step: &Step) -> StepResult {
         files: step.files.clone(),
         stdin: None,
         folder: None,
+        reuse: None,
         exit: None,
         seconds: 0.0,
         stdout: Default::default(),
@@ -59,27 +61,19 @@ impl Executor<'_> {
         let _core = self.slots.core().await;
         self.send(Event::Started { cell, activity: "building" });
         let folder = folder::of_step(self.job.work, step, id);
-        let (outcome, products) = match folder::prepare(&folder, step, &inputs) {
-            Ok(given) => (self.run_command(step, &folder).await, folder::products(&folder, &given)),
-            Err(error) => (Outcome::fault(format!("could not be given its folder: {error}")), Vec::new()),
-        };
+        let Made { outcome, products, reuse } = self.make(id, &folder, &inputs).await.unwrap_or_else(|error| Made {
+            outcome: Outcome::fault(format!("could not be given its folder: {error}")),
+            products: BTreeMap::new(),
+            reuse: Reuse::Rebuilt("it could not be started".to_owned()),
+        });
         let binaries = if outcome.succeeded() { binaries_of(step, &folder) } else { Vec::new() };
         Some(Done {
-            record: self.record(step, &outcome, &folder, &format!("step-{id}")),
+            record: StepResult { reuse: Some(reuse), ..self.record(step, &outcome, &folder, &format!("step-{id}")) },
             outcome,
             folder,
             products,
             binaries,
         })
-    }
-
-    async fn run_command(&self, step: &Step, folder: &Path) -> Outcome {
-        let [mut stdout, mut stderr] = [(); 2].map(|()| Capture::new(self.job.settings.output_limit));
-        let start = Instant::now();
-        let launch = Launch { step, folder, stdin: None, cancel: self.job.cancel };
-        let exit = supervise(launch, |bytes| stdout.push(bytes), |bytes| stderr.push(bytes)).await;
-        let made_product = step.product.as_ref().is_none_or(|product| folder.join(product).is_file());
-        Outcome { exit, stdout, stderr, seconds: seconds_since(start), made_product }
     }
 
     pub(super) fn record(&self, step: &Step, outcome: &Outcome, folder: &Path, log_name: &str) -> StepResult {

@@ -7,7 +7,8 @@ use super::{Event, Executor};
 use crate::diagnose::diagnose;
 use crate::judge::{self, Built, Judgement, Ran};
 use crate::model::{
-    Cell, CellResult, Check, Expected, Obstacle, Recipe, Reference, RunPolicy, StepResult, Trace, Verdict, shortened,
+    Cell, CellResult, Check, Expected, Obstacle, Recipe, Reference, Reuse, RunPolicy, StepResult, Trace, Verdict,
+    shortened,
 };
 
 pub struct Finished {
@@ -116,6 +117,8 @@ impl Executor<'_> {
             reached.extend(done.map(|done| (&plan.steps[*id], &done.outcome)));
         }
 
+        let reuses = || result.steps.iter().filter_map(|step| step.reuse.as_ref());
+        result.cached = reuses().next().is_some() && reuses().all(|reuse| *reuse == Reuse::Reused);
         let settled = judge::judge_build(cell, recipe, Built { steps: &reached, binaries: &result.binaries });
         if let Some(judgement) = settled.or_else(|| Some(judge::judge_unrun(cell, &self.why_not_run(cell, recipe)?))) {
             result.steps.push(StepResult { stdin: recipe.stdin.clone(), ..unreached(&recipe.run) });
@@ -145,8 +148,10 @@ impl Executor<'_> {
     }
 
     async fn reference_output(&self, cell: &Cell) -> Option<Result<(String, Vec<u8>), String>> {
-        let Reference::Cell(index) = cell.reference? else {
-            return Some(Err("it selects no cell of this case".to_owned()));
+        let index = match cell.reference? {
+            Reference::Cell(index) => index,
+            Reference::Itself => return None,
+            Reference::Missing => return Some(Err("it selects no cell of this case".to_owned())),
         };
         let Finished { result, stdout } = self.cell(index).await;
         Some(match stdout {

@@ -1,11 +1,11 @@
 //! The folders in which steps run.
 
-use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::build::Done;
+use crate::cache::{Digest, digest, digest_file, link_or_copy};
 use crate::model::{Place, Step, StepId};
 
 /// Longer file names are refused by most file systems.
@@ -25,28 +25,37 @@ pub fn of_cell(work: &Path, id: &str) -> PathBuf {
     work.join("cells").join(format!("{readable}-{}", &blake3::hash(id.as_bytes()).to_hex()[..12]))
 }
 
-/// Puts the inputs' products and the step's own files into its folder, and returns their names.
-pub fn prepare(folder: &Path, step: &Step, inputs: &[&Done]) -> io::Result<BTreeSet<OsString>> {
+/// Puts the inputs' products and the step's own files into its folder, and returns them by name.
+pub fn prepare(folder: &Path, step: &Step, inputs: &[&Done]) -> io::Result<BTreeMap<String, Digest>> {
     std::fs::create_dir_all(folder)?;
-    let mut names = BTreeSet::new();
+    let mut given = BTreeMap::new();
     // Latest first: of two modules with one name, a build in one folder would have kept the later.
     for input in inputs.iter().rev().filter(|input| input.folder != folder) {
-        for name in input.products.iter().filter(|name| names.insert((*name).clone())) {
-            let (from, to) = (input.folder.join(name), folder.join(name));
-            std::fs::hard_link(&from, &to).or_else(|_| std::fs::copy(&from, &to).map(drop))?;
+        for (name, content) in &input.products {
+            if let Entry::Vacant(place) = given.entry(name.clone()) {
+                link_or_copy(&input.folder.join(name), &folder.join(name))?;
+                place.insert(content.clone());
+            }
         }
     }
     for (name, text) in &step.files {
         std::fs::write(folder.join(name), text)?;
-        names.insert(name.into());
+        given.insert(name.clone(), digest(text));
     }
-    Ok(names)
+    Ok(given)
 }
 
-/// The files that a step added to those it was given.
-pub fn products(folder: &Path, given: &BTreeSet<OsString>) -> Vec<OsString> {
-    let files = folder.read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
-    files.map(|entry| entry.file_name()).filter(|name| !given.contains(name)).collect()
+/// The files that a step made for later ones. Those of a case's own build stay where they are.
+pub fn products(folder: &Path, step: &Step, given: &BTreeMap<String, Digest>) -> io::Result<BTreeMap<String, Digest>> {
+    let files = folder.read_dir()?.flatten().filter(|entry| step.place == Place::Apart && entry.path().is_file());
+    let names = files.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| !name.starts_with('.'));
+    // gfortran may write a module anew that it was given.
+    let candidates = names.filter(|name| !given.contains_key(name) || name.ends_with("mod"));
+    let mut products = candidates
+        .map(|name| Ok((name.clone(), digest_file(&folder.join(name))?)))
+        .collect::<io::Result<BTreeMap<_, _>>>()?;
+    products.retain(|name, content| given.get(name) != Some(content));
+    Ok(products)
 }
 
 /// The shared objects that a user's own build made, as paths inside its folder.

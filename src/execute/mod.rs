@@ -6,9 +6,11 @@ mod build;
 mod cell;
 mod folder;
 mod program;
+mod reuse;
 mod slots;
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::Path;
 
 use futures_util::StreamExt;
@@ -17,8 +19,9 @@ use tokio_util::sync::CancellationToken;
 
 pub use cell::unfinished;
 
+use crate::cache::{Cache, Digest};
 use crate::config::RunSettings;
-use crate::model::{CellResult, DiagnosisRule, Gpu, Plan, Reference};
+use crate::model::{Cell, CellResult, DiagnosisRule, Gpu, Plan, Reference, Step, StepKind};
 use crate::store::RunWriter;
 use slots::Slots;
 
@@ -29,6 +32,9 @@ pub struct Job<'a> {
     /// Commands at once.
     pub jobs: usize,
     pub gpus: &'a [Gpu],
+    pub cache: Option<&'a Cache>,
+    /// How long each cell took in an earlier run, by id.
+    pub earlier_seconds: &'a HashMap<&'a str, f64>,
     pub work: &'a Path,
     pub writer: &'a RunWriter,
     pub cancel: &'a CancellationToken,
@@ -48,6 +54,7 @@ struct Executor<'a> {
     slots: Slots,
     /// By step. Whichever cell needs a step first runs it; `None` means that an input failed.
     steps: Vec<OnceCell<Option<build::Done>>>,
+    identities: Vec<Digest>,
     cells: Vec<OnceCell<cell::Finished>>,
     /// By cell: whether another compares its output with this one's.
     is_reference: Vec<bool>,
@@ -73,6 +80,7 @@ pub async fn execute<'a>(job: Job<'a>, on_event: &'a mut dyn FnMut(Event)) -> Ve
         slots: Slots::new(job.jobs, job.gpus, job.settings.gpu_slots),
         steps: plan.steps.iter().map(|_| OnceCell::new()).collect(),
         cells: plan.cells.iter().map(|_| OnceCell::new()).collect(),
+        identities: reuse::identities(plan),
         is_reference,
         on_event: RefCell::new(on_event),
         job,
@@ -80,7 +88,24 @@ pub async fn execute<'a>(job: Job<'a>, on_event: &'a mut dyn FnMut(Event)) -> Ve
     // Enough cells that those waiting for a shared step or a GPU leave no core idle; not all of them,
     // or every compile would queue ahead of the first program.
     let in_flight = executor.job.jobs.saturating_mul(8).saturating_add(32);
-    let cells = futures_util::stream::iter(0..plan.cells.len());
+    let cells = futures_util::stream::iter(longest_first(&executor.job));
     cells.for_each_concurrent(in_flight, async |index| _ = executor.cell(index).await).await;
     executor.cells.into_iter().filter_map(OnceCell::into_inner).map(|finished| finished.result).collect()
+}
+
+/// So that no long cell starts when the others are done. Without an earlier time, nvcc's cells go first.
+fn longest_first(job: &Job) -> Vec<usize> {
+    let estimate = |cell: &Cell| {
+        let steps = cell.recipe.iter().flat_map(|recipe| &recipe.build).map(|id| &job.plan.steps[*id]);
+        let is_slow =
+            |step: &Step| step.kind == StepKind::Build || step.command.iter().any(|word| word.ends_with(".cu"));
+        job.earlier_seconds
+            .get(cell.id.as_str())
+            .copied()
+            .unwrap_or_else(|| steps.map(|step| if is_slow(step) { 3.0 } else { 0.2 }).sum())
+    };
+    let mut order: Vec<usize> = (0..job.plan.cells.len()).collect();
+    // In whole seconds, which keeps short cells that share steps next to each other.
+    order.sort_by_cached_key(|index| std::cmp::Reverse(estimate(&job.plan.cells[*index]) as u64));
+    order
 }

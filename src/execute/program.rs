@@ -89,7 +89,7 @@ impl Executor<'_> {
         let built = self.steps(&[*probe], &cell.id).await.pop().flatten();
         let file = built
             .filter(|done| done.outcome.succeeded())
-            .and_then(|done| Some(done.folder.join(done.products.first()?)));
+            .and_then(|done| Some(done.folder.join(done.products.keys().next()?)));
         let file = file.ok_or_else(|| {
             let cause = built.map(|done| done.record.stderr.text.lines().next().unwrap_or_default());
             io::Error::other(format!("the CUPTI probe could not be built: {}", cause.unwrap_or_default()))

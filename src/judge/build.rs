@@ -12,7 +12,9 @@ pub fn check(cell: &Cell, recipe: &Recipe, built: Built) -> Findings {
     let mut findings = Findings::default();
     let failed: Vec<_> = built.steps.iter().filter(|(_, outcome)| !outcome.succeeded()).collect();
     for (step, outcome) in &failed {
+        let first = findings.mismatches.len();
         check_failed_step(step, outcome, &mut findings);
+        findings.attribute(first, &outcome.printed());
     }
     if failed.is_empty() {
         findings.printed = built.steps.iter().flat_map(|(_, outcome)| outcome.printed()).collect();

@@ -58,12 +58,9 @@ pub fn check(file: &ExpectedText, evidence: &Evidence, findings: &mut Findings) 
     };
     if let Some(found) = text::compare_lines(&expected, &actual, agree) {
         let message = format!("the trace differs from trace_file {}", found.summary);
-        findings.mismatches.push(Mismatch {
-            stage: Stage::Trace,
-            check: Check::TraceFile,
-            message,
-            diff: Some(found.diff),
-        });
+        findings
+            .mismatches
+            .push(Mismatch { diff: Some(found.diff), ..Mismatch::new(Stage::Trace, Check::TraceFile, message) });
     } else if expected
         .iter()
         .zip(&actual)

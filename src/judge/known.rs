@@ -3,42 +3,72 @@
 use super::Judgement;
 use crate::model::{Cell, Check, Known, Mismatch, Stage, Verdict};
 
-fn rule_for<'a>(cell: &'a Cell, mismatches: &[Mismatch], first: &Mismatch, printed: &[u8]) -> Option<&'a Known> {
-    cell.known.iter().filter(|rule| rule.stage == first.stage).find(|rule| match first.check {
+/// `printed` is what may be quoted for this mismatch.
+fn rule_for<'a>(cell: &'a Cell, mismatch: &Mismatch, printed: &[u8]) -> Option<&'a Known> {
+    let message = mismatch.message.as_bytes();
+    cell.known.iter().filter(|rule| rule.stage == mismatch.stage).find(|rule| match mismatch.check {
         // Whatever a step printed before it hung, the hang is another failure.
-        Check::Timeout => rule.matches.is_match(b"timed out"),
-        _ => {
-            let mut messages = mismatches.iter().filter(|mismatch| mismatch.stage == first.stage);
-            rule.matches.is_match(printed)
-                || messages.any(|mismatch| rule.matches.is_match(mismatch.message.as_bytes()))
+        Check::Timeout => {
+            rule.matches.is_match(b"timed out")
+                || rule.matches.to_string().contains("timed out") && rule.matches.is_match(message)
         }
+        _ => rule.matches.is_match(printed) || rule.matches.is_match(message),
     })
 }
 
-pub fn would_excuse(cell: &Cell, judgement: &Judgement, printed: &[u8]) -> bool {
-    judgement.mismatches.first().is_some_and(|first| rule_for(cell, &judgement.mismatches, first, printed).is_some())
+/// The mismatches that each need a rule, being no mere consequence of the first.
+///
+/// A crash explains missing output, and a dropped copy explains both wrong output and wrong counts.
+/// But neither wrong output nor a bare exit status explains why nothing ran on the device.
+pub fn independent(mismatches: &[Mismatch], died_of_an_error: bool) -> Vec<&Mismatch> {
+    let Some(first) = mismatches.first() else { return Vec::new() };
+    let stands_alone = |mismatch: &&Mismatch| match mismatch.stage {
+        Stage::Compile | Stage::Link => true,
+        Stage::Offload => first.stage != Stage::Run || !died_of_an_error,
+        stage => stage == first.stage,
+    };
+    mismatches.iter().filter(stands_alone).collect()
+}
+
+/// The rule for the first mismatch, and any other mismatch that no rule excuses.
+pub fn excuse<'a>(
+    cell: &'a Cell,
+    mismatches: &'a [Mismatch],
+    printed: &[u8],
+) -> Option<(&'a Known, Option<&'a Mismatch>)> {
+    // Among several at one stage, each must be quoted by its own words.
+    let find = |mismatch: &Mismatch| {
+        let alone = mismatches.iter().filter(|other| other.stage == mismatch.stage).count() == 1;
+        rule_for(
+            cell,
+            mismatch,
+            if alone && (mismatch.printed.is_empty() || mismatch.stage > Stage::Link) {
+                printed
+            } else {
+                &mismatch.printed
+            },
+        )
+    };
+    let first = mismatches.first()?;
+    let rule = find(first)?;
+    let died_of_an_error = first.names_a_cause() || !printed.is_empty() && rule.matches.is_match(printed);
+    Some((rule, independent(mismatches, died_of_an_error).into_iter().find(|mismatch| find(mismatch).is_none())))
 }
 
 pub fn apply(cell: &Cell, judgement: &mut Judgement, printed: &[u8], reached: Stage) {
-    let mismatches = &judgement.mismatches;
-    let Some(first) = mismatches.first() else {
-        if let Some(rule) = cell.known.iter().find(|rule| rule.strict && rule.stage <= reached) {
-            judgement.message =
-                format!("no longer fails as the known rule at {} says; remove or narrow the rule", rule.origin);
-            (judgement.verdict, judgement.stage, judgement.known) =
-                (Verdict::Xpass, Some(rule.stage), Some(rule.clone()));
+    match excuse(cell, &judgement.mismatches, printed) {
+        Some((rule, None)) => (judgement.verdict, judgement.known) = (Verdict::Xfail, Some(rule.clone())),
+        Some((_, Some(other))) => {
+            judgement.message = format!("{}, which is known; but also {}", judgement.message, other.message)
         }
-        return;
-    };
-    let Some(rule) = rule_for(cell, mismatches, first, printed) else { return };
-
-    // A crash explains missing output, and a dropped copy explains both wrong output and wrong counts.
-    // But wrong output never explains why nothing ran on the device.
-    let fallback = mismatches.iter().find(|mismatch| mismatch.stage == Stage::Offload && first.stage == Stage::Output);
-    match fallback.filter(|fallback| rule_for(cell, mismatches, fallback, printed).is_none()) {
-        Some(fallback) => {
-            judgement.message = format!("{}, which is known; but also {}", first.message, fallback.message)
+        None => {
+            let outdated = cell.known.iter().find(|rule| rule.strict && rule.stage <= reached);
+            if let Some(rule) = outdated.filter(|_| judgement.mismatches.is_empty()) {
+                judgement.message =
+                    format!("no longer fails as the known rule at {} says; remove or narrow the rule", rule.origin);
+                (judgement.verdict, judgement.stage, judgement.known) =
+                    (Verdict::Xpass, Some(rule.stage), Some(rule.clone()));
+            }
         }
-        None => (judgement.verdict, judgement.known) = (Verdict::Xfail, Some(rule.clone())),
     }
 }

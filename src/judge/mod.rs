@@ -11,9 +11,10 @@ mod text;
 
 pub use events::payload;
 pub use golden::golden_text;
+pub use known::independent;
 pub use text::compare;
 
-use crate::model::{Binary, Cell, Check, Exit, Known, Mismatch, Recipe, Stage, Step, Verdict};
+use crate::model::{Binary, Cell, Check, Exit, Known, Mismatch, Recipe, Reference, Stage, Step, StreamExpect, Verdict};
 use crate::process::Capture;
 use crate::trace::Tally;
 
@@ -97,6 +98,11 @@ impl Findings {
     fn add(&mut self, stage: Stage, check: Check, message: impl Into<String>) {
         self.mismatches.push(Mismatch::new(stage, check, message));
     }
+
+    /// Notes which output the mismatches from `first` on are about.
+    fn attribute(&mut self, first: usize, printed: &[u8]) {
+        self.mismatches.iter_mut().skip(first).for_each(|mismatch| mismatch.printed = printed.to_owned());
+    }
 }
 
 /// The verdict if the build settles it, and `None` if the program should now be run.
@@ -112,15 +118,26 @@ pub fn judge_unrun(cell: &Cell, reason: &str) -> Judgement {
 }
 
 pub fn judge_run(cell: &Cell, recipe: &Recipe, ran: &Ran) -> Judgement {
-    if let Some(status) = cell.expect.skip_exit.filter(|status| ran.outcome.exit == Exit::Code((*status).into())) {
+    let mut findings = Findings { printed: ran.outcome.printed(), ..Findings::default() };
+    let skipped = cell.expect.skip_exit.filter(|status| ran.outcome.exit == Exit::Code((*status).into()));
+    // A count of errors can happen to equal that status, and then the output says so.
+    let forbidden =
+        |expect: &StreamExpect, output: &Capture| expect.forbids.iter().any(|pattern| pattern.is_match(&output.kept()));
+    let complains =
+        || forbidden(&cell.expect.stdout, &ran.outcome.stdout) || forbidden(&cell.expect.stderr, &ran.outcome.stderr);
+    if let Some(status) = skipped.filter(|_| !complains()) {
         return Judgement::plain(Verdict::Skipped, format!("the program skipped itself with exit status {status}"));
     }
-    let mut findings = Findings { printed: ran.outcome.printed(), ..Findings::default() };
     if program::check(cell, ran, &mut findings) {
         events::check(cell, recipe, ran.tally, &mut findings);
     }
     // A rule about the trace is not out of date just because its expectation could not be checked.
     let reached = if findings.unchecked.is_empty() { Stage::Trace } else { Stage::Offload };
+    if let Some(Reference::Itself) = cell.reference {
+        findings
+            .unchecked
+            .push("same_as: it selects the cell itself, whose output is compared with no other".to_owned());
+    }
     conclude(cell, findings, reached, Verdict::Pass, events::proof(cell, ran.tally))
 }
 
@@ -141,11 +158,13 @@ fn conclude(cell: &Cell, findings: Findings, reached: Stage, verdict: Verdict, m
     (judgement.mismatches, judgement.unchecked) = (mismatches, unchecked);
     match fault {
         // A failure that is certain is reported even where more could not be checked, but no rule excuses it.
-        Some(_) if !judgement.mismatches.is_empty() && !known::would_excuse(cell, &judgement, &printed) => {}
+        Some(_)
+            if !judgement.mismatches.is_empty() && known::excuse(cell, &judgement.mismatches, &printed).is_none() => {}
         Some((stage, message)) => {
             (judgement.verdict, judgement.stage, judgement.message) = (Verdict::Error, stage, message)
         }
         None => known::apply(cell, &mut judgement, &printed, reached),
     }
+    judgement.mismatches.iter_mut().for_each(|mismatch| mismatch.printed = Vec::new());
     Judgement { printed, ..judgement }
 }

@@ -56,10 +56,12 @@ pub fn check(cell: &Cell, ran: &Ran, findings: &mut Findings) -> bool {
         }
         (Some(Ok(_)), None) => findings.add(Stage::Output, Check::SameAs, cut_off("stdout", &outcome.stdout)),
         (Some(Ok((id, reference))), Some(stdout)) => {
+            let first = findings.mismatches.len();
             let difference = text::compare(reference, stdout, tolerance);
             findings.mismatches.extend(
                 difference.map(|found| mismatch(Check::SameAs, &format!("stdout differs from that of {id}"), found)),
             );
+            findings.attribute(first, stdout);
         }
         (None, _) => {}
     }
@@ -68,10 +70,8 @@ pub fn check(cell: &Cell, ran: &Ran, findings: &mut Findings) -> bool {
 
 fn mismatch(check: Check, subject: &str, difference: text::Difference) -> Mismatch {
     Mismatch {
-        stage: Stage::Output,
-        check,
-        message: format!("{subject} {}", difference.summary),
         diff: Some(difference.diff),
+        ..Mismatch::new(Stage::Output, check, format!("{subject} {}", difference.summary))
     }
 }
 
@@ -90,12 +90,15 @@ fn check_stream(
         return;
     }
     let Some(actual) = capture.whole() else { return findings.add(Stage::Output, check, cut_off(name, capture)) };
+    let first = findings.mismatches.len();
     let difference = expect.equals.as_ref().and_then(|expected| text::compare(&expected.bytes, actual, tolerance));
     findings.mismatches.extend(difference.map(|found| mismatch(check, &format!("{name} differs"), found)));
     for pattern in expect.matches.iter().filter(|pattern| !pattern.is_match(actual)) {
         findings.add(Stage::Output, check, format!("{name} does not match `{pattern}`"));
     }
+    findings.attribute(first, actual);
     for line in expect.forbids.iter().filter_map(|pattern| pattern.matching_line(actual)) {
         findings.add(Stage::Output, check, format!("{name} holds what is forbidden: {}", shortened(&line, 240)));
+        findings.attribute(findings.mismatches.len() - 1, line.as_bytes());
     }
 }

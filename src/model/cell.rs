@@ -46,6 +46,7 @@ impl Cell {
 pub enum Reference {
     /// An index into [`Plan::cells`].
     Cell(usize),
+    Itself,
     /// The selector matches no cell on this machine.
     Missing,
 }

@@ -20,18 +20,18 @@ pub struct Expect {
 }
 
 impl Expect {
-    /// Replaces each expectation that `change` also states.
+    /// Replaces each expectation that `change` also states. What is forbidden stays so.
     pub fn overlay(&mut self, change: &Self) {
         replace(&mut self.exit, &change.exit);
         replace(&mut self.skip_exit, &change.skip_exit);
         replace(&mut self.tolerance, &change.tolerance);
         replace(&mut self.offload, &change.offload);
         replace_all(&mut self.build_matches, &change.build_matches);
-        replace_all(&mut self.build_forbids, &change.build_forbids);
+        self.build_forbids.extend_from_slice(&change.build_forbids);
         for (stream, change) in [(&mut self.stdout, &change.stdout), (&mut self.stderr, &change.stderr)] {
             replace(&mut stream.equals, &change.equals);
             replace_all(&mut stream.matches, &change.matches);
-            replace_all(&mut stream.forbids, &change.forbids);
+            stream.forbids.extend_from_slice(&change.forbids);
         }
         let (trace, change) = (&mut self.trace, &change.trace);
         replace(&mut trace.golden, &change.golden);

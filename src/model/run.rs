@@ -127,6 +127,7 @@ pub struct CellResult {
     pub verdict: Verdict,
     pub stage: Option<Stage>,
     pub message: String,
+    /// Whether its whole build came from the cache. Its program is always run again.
     pub cached: bool,
     pub trace: Trace,
     #[serde(default)]
@@ -214,11 +215,19 @@ pub struct Mismatch {
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// The output that it is about, for `known` rules to match. The steps store it.
+    #[serde(skip)]
+    pub printed: Vec<u8>,
 }
 
 impl Mismatch {
     pub fn new(stage: Stage, check: Check, message: impl Into<String>) -> Self {
-        Self { stage, check, message: message.into(), diff: None }
+        Self { stage, check, message: message.into(), diff: None, printed: Vec::new() }
+    }
+
+    /// Whether a program's failure came with an error message, which follows the status after a colon.
+    pub fn names_a_cause(&self) -> bool {
+        self.message.contains(": ")
     }
 }
 
@@ -252,6 +261,8 @@ pub struct StepResult {
     pub stdin: Option<Stdin>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reuse: Option<Reuse>,
     /// Absent if the step was never reached.
     pub exit: Option<Exit>,
     pub seconds: f64,
@@ -259,6 +270,23 @@ pub struct StepResult {
     pub stdout: Output,
     #[serde(default, skip_serializing_if = "Output::is_empty")]
     pub stderr: Output,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reuse {
+    Reused,
+    /// With the reason.
+    Rebuilt(String),
+}
+
+impl fmt::Display for Reuse {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Reused => f.write_str("reused from the cache"),
+            Self::Rebuilt(reason) => write!(f, "built: {reason}"),
+        }
+    }
 }
 
 impl StepResult {

@@ -35,6 +35,7 @@ pub fn plan(matrix: &Matrix, toolchains: &[Toolchain], filter: &Filter) -> Resul
         let point = &points[*at];
         let reference =
             references.get(at).map(|found| found.map_or(Reference::Missing, |at| Reference::Cell(positions[&at])));
+        let reference = reference.or(point.case.same_as.as_ref().map(|_| Reference::Itself));
         plan.cells.push(cell(matrix, point, reference, &mut steps));
         if plan.cases.last().is_none_or(|case| case.name != point.case.info.name) {
             plan.cases.push(point.case.info.clone());

@@ -4,6 +4,6 @@ mod ask;
 mod capture;
 mod supervise;
 
-pub use ask::Shell;
+pub use ask::{Answer, Shell};
 pub use capture::Capture;
 pub use supervise::{Launch, supervise};

@@ -74,6 +74,7 @@ fn describe(page: &mut Page, found: &[Diagnosis]) {
 
 fn step(page: &mut Page, step: &StepResult, folder: &Path) {
     page.verbatim("  $ ", &command_line(&step.env, &step.command));
+    step.reuse.iter().for_each(|reuse| page.verbatim("    ", &reuse.to_string()));
     let mut stream = |name: &str, output: &Output| {
         if !output.is_empty() {
             let whole = output

@@ -36,7 +36,10 @@ impl<'a> Advice<'a> {
         // A GPU that is here settles the question; a pass on the CPU device must not hide its failure.
         let on_gpu = offloading().any(|cell| is_present(target_of(run, cell)));
         let anything_ran = offloading().any(|cell| cell.attempts > 0);
+        let host_fails =
+            run.cells.iter().any(|cell| target_of(run, cell) == Target::Host && cell.verdict.is_unexpected());
         let good = offloading().filter(|cell| match () {
+            () if host_fails => false,
             () if on_gpu => cell.verdict.is_success() && target_of(run, cell).is_gpu(),
             () if anything_ran => cell.verdict.is_success(),
             () => cell.verdict == Verdict::Built,
@@ -46,6 +49,7 @@ impl<'a> Advice<'a> {
 
         let summary = match best {
             Some(cell) => recommendation(run, cell, differs(cell, "link", "shared")),
+            None if host_fails => "These sources fail even when built for the host; mend that first.".to_owned(),
             None if offloading().next().is_none() => {
                 "No installed compiler can offload these sources; `offmatrix doctor` says what to install.".to_owned()
             }

@@ -10,17 +10,19 @@ use crate::model::{CellResult, Change, ChangeKind, Comparison, Counts, Run, Stag
 const HISTORY_LENGTH: usize = 14;
 
 pub fn stable_message(cell: &CellResult) -> String {
-    stable_parts(&cell.message).collect()
+    stable_parts(&cell.message, cell.stage).collect()
 }
 
 /// A message around what differs from one build to the next: temporary names, addresses, lines.
-pub fn stable_parts(message: &str) -> impl Iterator<Item = &str> {
+pub fn stable_parts(message: &str, stage: Option<Stage>) -> impl Iterator<Item = &str> {
     static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         regex(
-            r"0x[0-9a-fA-F]+|\bcc[A-Za-z0-9]{6}\b|tmpxft_[0-9a-f_-]+|[-_][0-9a-f]{6,}\b|_[0-9a-f]{8}_|:[0-9]+(:[0-9]+)?:|pid[ =][0-9]+|had [0-9]+ bytes",
+            r"0x[0-9a-fA-F]+|\bcc[A-Za-z0-9]{6}\b|tmpxft_[0-9a-f_-]+|(-[0-9a-f]{6})+\.[a-z]+\b|_[0-9a-f]{8}_|:[0-9]+(:[0-9]+)?:|pid[ =][0-9]+",
         )
     });
-    VOLATILE.split(message)
+    // From the stage `output` on, a message quotes the program's answer, in which every digit matters.
+    static IN_ANSWERS: LazyLock<Regex> = LazyLock::new(|| regex(r"0x[0-9a-f]{12}\b|had [0-9]+ bytes"));
+    if stage >= Some(Stage::Output) { IN_ANSWERS.split(message) } else { VOLATILE.split(message) }
 }
 
 fn fails(cell: &CellResult) -> bool {

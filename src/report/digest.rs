@@ -98,7 +98,9 @@ impl<'a> Digest<'a> {
     /// Such as "655 cells: 2 fail, 120 pass, 533 skipped".
     pub fn tally(&self) -> String {
         let parts: Vec<_> = self.counts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
-        format!("{}: {}", counted(self.run.cells.len(), "cell"), parts.join(", "))
+        let reused = self.run.cells.iter().filter(|cell| cell.cached).count();
+        let reused = if reused == 0 { String::new() } else { format!(" ({} reused)", counted(reused, "build")) };
+        format!("{}: {}{reused}", counted(self.run.cells.len(), "cell"), parts.join(", "))
     }
 
     /// The line above the changes, and one for each version that differs.

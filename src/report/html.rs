@@ -68,6 +68,7 @@ fn step(step: &StepResult) -> Value {
         "kind": step.kind,
         "command": command_line(&step.env, &step.command),
         "exit": step.exit.as_ref().map(ToString::to_string),
+        "reuse": step.reuse.as_ref().map(ToString::to_string),
         "failed": step.failed(),
         "stdout": output(&step.stdout),
         "stderr": output(&step.stderr),
@@ -97,7 +98,7 @@ fn data(digest: &Digest) -> String {
         });
         let mut entry = json!({
             "id": cell.id, "case": cell.case, "toolchain": cell.toolchain, "axes": cell.axes_text(), "verdict": cell.verdict,
-            "stage": cell.stage, "message": cell.message, "seconds": cell.seconds, "history": cell.history,
+            "stage": cell.stage, "message": cell.message, "seconds": cell.seconds, "cached": cell.cached, "history": cell.history,
             "change": changes.get(cell.id.as_str()), "log": cell.trace.file, "steps": steps, "details": shared.number(details),
         });
         make_inert(&mut entry);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
+const DEFAULT_NAME: &str = ".offmatrix";
 const PREFIX: &str = "run-";
 /// Marks a folder as ours and as no longer in use. No lock is needed, so none can be refused.
 const FINISHED: &str = ".offmatrix-finished";
@@ -15,24 +16,27 @@ pub struct WorkFolder {
 
 impl WorkFolder {
     pub fn default_root(matrix: &Path) -> PathBuf {
-        matrix.with_file_name(".offmatrix")
+        matrix.with_file_name(DEFAULT_NAME)
     }
 
     pub fn create(root: &Path) -> anyhow::Result<Self> {
         let attempt = || {
-            if !root.exists() {
-                std::fs::create_dir_all(root)?;
+            std::fs::create_dir_all(root)?;
+            if root.ends_with(DEFAULT_NAME) && !root.join(".gitignore").exists() {
                 std::fs::write(root.join(".gitignore"), "*\n")?;
             }
             let root = root.canonicalize()?;
-            let earlier = root.read_dir()?.flatten().map(|entry| entry.path());
-            let finished_before = earlier.filter(|path| path.join(FINISHED).is_file()).collect();
+            let finished_before = finished_in(&root);
             std::io::Result::Ok(Self {
                 path: tempfile::Builder::new().prefix(PREFIX).tempdir_in(root)?.keep(),
                 finished_before,
             })
         };
         attempt().with_context(|| format!("cannot make a folder in {}; name another with --work-dir", root.display()))
+    }
+
+    pub fn remove_finished(root: &Path) -> std::io::Result<()> {
+        finished_in(root).into_iter().try_for_each(std::fs::remove_dir_all)
     }
 
     pub fn path(&self) -> &Path {
@@ -46,4 +50,9 @@ impl WorkFolder {
             let _ = std::fs::remove_dir_all(folder);
         }
     }
+}
+
+fn finished_in(root: &Path) -> Vec<PathBuf> {
+    let folders = root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    folders.filter(|path| path.join(FINISHED).is_file()).collect()
 }

@@ -84,10 +84,10 @@ pub fn toolkit(toolchain: &Toolchain, nvcc: PathBuf) -> Cuda {
     let beside = nvcc.canonicalize().ok().and_then(|path| Some(path.parent()?.parent()?.to_owned()));
     let root = beside.filter(|root| library_below(root, "libcudart_static.a").is_some()).or_else(|| {
         // This nvcc is a wrapper; the real one says where it is.
-        let plan = shell.ask(&nvcc, &["--dryrun", "-E", "-x", "cu", "/dev/null"]).text;
+        let plan = toolchain.ask(&nvcc, &["--dryrun", "-E", "-x", "cu", "/dev/null"]).text;
         Some(Path::new(plan.lines().find_map(|line| line.strip_prefix("#$ _HERE_="))?).parent()?.to_owned())
     });
-    let version = version(&shell.ask(&nvcc, &["--version"]).text);
+    let version = version(&toolchain.ask(&nvcc, &["--version"]).text);
     Cuda { version, root: root.unwrap_or_else(|| nvcc.clone()), nvcc: search::program(shell, nvcc) }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::tools::{Needs, Tools};
 use super::{Toolchain, cuda, key_of, modules, search};
+use crate::cache::Cache;
 use crate::config::{Matrix, ToolchainSpec};
 use crate::model::{Gpu, Language, Target};
 use crate::process::Shell;
@@ -14,10 +15,11 @@ const LANGUAGES: [Language; 3] = [Language::C, Language::Cxx, Language::Fortran]
 const MPI_WRAPPERS: [[&str; 3]; 2] = [["mpicc", "mpicxx", "mpifort"], ["mpicc", "mpic++", "mpif90"]];
 
 /// Each search takes up to a probe build, so they run side by side.
-pub fn find_all(matrix: &Matrix, specs: &[&ToolchainSpec], gpus: &[Gpu]) -> Vec<Toolchain> {
+pub fn find_all(matrix: &Matrix, specs: &[&ToolchainSpec], gpus: &[Gpu], cache: Option<&Arc<Cache>>) -> Vec<Toolchain> {
     let needs = &Needs::of(matrix);
     std::thread::scope(|scope| {
-        let searches: Vec<_> = specs.iter().map(|spec| scope.spawn(move || find(spec, needs, gpus))).collect();
+        let searches: Vec<_> =
+            specs.iter().map(|spec| scope.spawn(move || find(spec, needs, gpus, cache.cloned()))).collect();
         searches
             .into_iter()
             .map(|search| search.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -25,12 +27,13 @@ pub fn find_all(matrix: &Matrix, specs: &[&ToolchainSpec], gpus: &[Gpu]) -> Vec<
     })
 }
 
-fn find(spec: &ToolchainSpec, needs: &Needs, gpus: &[Gpu]) -> Toolchain {
+fn find(spec: &ToolchainSpec, needs: &Needs, gpus: &[Gpu], cache: Option<Arc<Cache>>) -> Toolchain {
     let gpu_arch = gpus.iter().find(|gpu| gpu.target == spec.target).and_then(|gpu| gpu.arch.clone());
     let mut toolchain = Toolchain {
         spec: spec.clone(),
         shell: Shell::default(),
         module_env: Arc::default(),
+        cache,
         drivers: BTreeMap::new(),
         version: None,
         arch: spec.arch.clone().or(gpu_arch),
@@ -61,7 +64,7 @@ fn fill_in(toolchain: &mut Toolchain, needs: &Needs) -> Result<(), String> {
     if toolchain.spec.target == Target::Nvidia {
         toolchain.cupti = cuda::find_cupti(toolchain);
     }
-    toolchain.tools = Tools::find(&toolchain.shell, needs);
+    toolchain.tools = Tools::find(toolchain, needs);
     Ok(())
 }
 
@@ -73,7 +76,7 @@ pub fn choose_drivers(toolchain: &mut Toolchain) -> Result<(), String> {
 
     for drivers in candidates {
         let mut candidate = toolchain.clone();
-        let banner = drivers.values().next().map(|driver| candidate.shell.ask(driver, &["--version"]));
+        let banner = drivers.values().next().map(|driver| candidate.ask(driver, &["--version"]));
         candidate.version = banner.and_then(|banner| dialect.version(&banner.text));
         let drivers = drivers.into_iter().map(|(language, path)| (language, search::program(&toolchain.shell, path)));
         candidate.drivers = drivers.collect();

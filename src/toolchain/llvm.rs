@@ -45,7 +45,7 @@ impl Dialect for Llvm {
     fn complete(&self, toolchain: &mut Toolchain) -> Result<(), String> {
         let runtime = if toolchain.spec.target == Target::Host { "libomp.so" } else { "libomptarget.so" };
         if let Some(driver) = toolchain.drivers.values().next() {
-            let answer = toolchain.shell.ask(&driver.path, &[format!("-print-file-name={runtime}")]);
+            let answer = toolchain.ask(&driver.path, &[format!("-print-file-name={runtime}")]);
             let folder = Path::new(answer.text.trim()).parent().filter(|folder| folder.is_absolute());
             toolchain.runtime_folder = folder.and_then(|folder| folder.canonicalize().ok());
         }

@@ -18,7 +18,7 @@ mod tools;
 mod traps;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use cuda::Cuda;
@@ -28,9 +28,10 @@ pub use find::find_all;
 pub use tools::Tools;
 pub use traps::{environment_traps, installed_compilers, traps};
 
+use crate::cache::{self, Cache};
 use crate::config::ToolchainSpec;
 use crate::model::{Family, Language, ToolchainInfo, Version};
-use crate::process::Shell;
+use crate::process::{Answer, Shell};
 
 /// A program that was found.
 #[derive(Clone, Debug)]
@@ -47,6 +48,7 @@ pub struct Toolchain {
     /// The environment of its compilers: its modules, then its `env`.
     pub shell: Shell,
     pub module_env: Arc<BTreeMap<String, Option<String>>>,
+    cache: Option<Arc<Cache>>,
     pub drivers: BTreeMap<Language, Program>,
     pub version: Option<Version>,
     pub arch: Option<String>,
@@ -96,6 +98,11 @@ impl Toolchain {
             let (install, key) = (self.dialect().to_install(language), key_of(language));
             format!("no {language} compiler was found for this toolchain; install {install}, or set `{key}`")
         })
+    }
+
+    /// The answer is cached, so the program must not look at anything but files and variables.
+    fn ask(&self, program: &Path, args: &[impl AsRef<str>]) -> Answer {
+        cache::ask(self.cache.as_deref(), &self.shell, program, args, &[])
     }
 
     /// Whether its version is known to be older than the release that `numbers` starts.

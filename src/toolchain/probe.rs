@@ -1,6 +1,7 @@
 //! A trial build. Compilers list offload targets that are not installed, so only a build tells.
 
 use super::{Options, Toolchain};
+use crate::cache;
 use crate::model::{Language, Model};
 
 const PROGRAM: &str = include_str!("../draft/probes/probe.c");
@@ -9,14 +10,11 @@ const PROGRAM: &str = include_str!("../draft/probes/probe.c");
 ///
 /// Any other failure is no absence: the toolchain is then used, and its cells fail where all can see it.
 pub fn check_installed(toolchain: &Toolchain, model: Model, signs: &[(&str, &str)]) -> Result<(), String> {
-    let (Ok(driver), Ok(folder)) = (toolchain.driver(Language::C), tempfile::tempdir()) else { return Ok(()) };
-    if std::fs::write(folder.path().join("probe.c"), PROGRAM).is_err() {
-        return Ok(());
-    }
+    let Ok(driver) = toolchain.driver(Language::C) else { return Ok(()) };
     let settings = &toolchain.spec.settings;
     let mut args = toolchain.dialect().offload_flags(toolchain, Options { model, rdc: None, has_cuda: false });
     args.extend(settings.flags.iter().cloned().chain(["probe.c".to_owned()]).chain(settings.link_flags.clone()));
-    let answer = toolchain.shell.ask_in(folder.path(), &driver.path, &args);
+    let answer = cache::ask(toolchain.cache.as_deref(), &toolchain.shell, &driver.path, &args, &[("probe.c", PROGRAM)]);
     match signs.iter().find(|(sign, _)| !answer.success && answer.text.contains(sign)) {
         Some((_, remedy)) => {
             Err(format!("{} cannot build for the {}; {remedy}", driver.word, toolchain.spec.target.device()))

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::{Program, search};
+use super::{Program, Toolchain, search};
 use crate::config::{Build, Matrix};
 use crate::model::{BuiltinAxis, Language, Link};
-use crate::process::Shell;
 
 /// What the matrix could call, so that nothing else is looked for.
 pub struct Needs {
@@ -53,7 +52,8 @@ fn required<'a>(program: &'a Option<Program>, what: &str, package: &str) -> Resu
 }
 
 impl Tools {
-    pub(super) fn find(shell: &Shell, needs: &Needs) -> Self {
+    pub(super) fn find(toolchain: &Toolchain, needs: &Needs) -> Self {
+        let shell = &toolchain.shell;
         let mut tools = Self {
             cc: search::first_program(shell, &["cc", "gcc", "clang"]),
             cxx: search::first_program(shell, &["c++", "g++", "clang++"]),
@@ -64,7 +64,7 @@ impl Tools {
         if let Some(python) = search::first_program(shell, &["python3"]).filter(|_| needs.python) {
             // The interpreter itself: a version manager's shim is slow, and depends on the working folder.
             let question = "import sys, sysconfig; print(sysconfig.get_path('include')); print(sys.executable)";
-            let answer = shell.ask(&python.path, &["-c", question]);
+            let answer = toolchain.ask(&python.path, &["-c", question]);
             let mut lines = answer.text.lines().rev().filter(|_| answer.success).map(PathBuf::from);
             tools.python = lines.next().map(|path| search::program(shell, path));
             tools.python_headers = lines.next().filter(|folder| folder.join("Python.h").is_file());

@@ -102,3 +102,24 @@ fn each_file_can_have_its_own_expected_output() {
         .file("y.out", "x");
     project.run("", 1).has("s/x/host", "pass", "").has("s/y/host", "fail output", "");
 }
+
+#[test]
+fn an_adopted_answer_is_matched_digit_for_digit() {
+    let project = Project::running(r#"puts("sum -1000001");"#, "expect.stdout = 'sum -1000000'");
+    project.run("", 1);
+    project.write("matrix.toml", project.read("matrix.toml") + "\n" + &project.offmatrix("adopt").exits(0).stdout);
+    project.run("", 0);
+    project.replace("a.c", "1000001", "2000001");
+    project.run("", 1);
+}
+
+#[test]
+fn an_adopted_exit_status_does_not_excuse_a_fall_back() {
+    need!(Clang);
+    let project = Project::scaling(CPU, "openmp", "");
+    project.replace("a.c", "x[0]);", "x[0]); return 1;");
+    project.run("", 1);
+    project.write("matrix.toml", project.read("matrix.toml") + "\n" + &project.offmatrix("adopt").exits(0).stdout);
+    project.run("", 0);
+    project.env("OMP_TARGET_OFFLOAD", "disabled").run("", 1).has("a/cpu", "fail run", "but also nothing ran");
+}

@@ -69,6 +69,10 @@ fn setup_py_builds_an_extension_that_a_script_runs() {
 
 #[test]
 fn a_missing_tool_is_a_skip_and_a_missing_program_a_failure() {
+    project(HOST, "model = 'none'\nbuild = [['./absent.sh']]\nprogram = 'demo'")
+        .offmatrix("run")
+        .exits(2)
+        .complains("does not exist");
     project(HOST, "model = 'none'\nbuild = [['no-such-builder']]\nprogram = 'demo'").run("", 3).has(
         "demo/host",
         "skipped",

@@ -89,7 +89,7 @@ pub fn have(tools: &[Tool]) -> bool {
 /// Straight to stderr, because the test harness hides what a passing test prints.
 pub fn say_skipped(reason: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {reason}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
 }
 
 pub struct Project {

@@ -110,3 +110,9 @@ fn sources_that_cannot_be_tried_get_a_reason() {
         project.offmatrix(&format!("try {args}")).exits(2).complains(message);
     }
 }
+
+#[test]
+fn nothing_is_recommended_if_the_host_build_fails() {
+    let project = Project::empty().file("a.c", c_program("#pragma acc parallel\n;\nreturn 1;"));
+    project.offmatrix("try a.c").exits(1).prints("fail even when built for the host");
+}

@@ -100,6 +100,7 @@ fn a_missing_compiler_is_a_skip_unless_it_is_required_or_alone() {
         .exits(0)
         .prints("absent: 1 cell skipped: no-such-nvc was not found; install it")
         .prints("1 did not run");
+    project.offmatrix("run --require-device").exits(3).prints("no cell ran on a GPU");
     project.run("--only toolchain=absent", 3).all(1, "skipped");
     project.run("--require-toolchain 'abs*'", 3).has("a/absent", "error", "required").has("a/host", "pass", "");
     Project::running("", &format!("{absent}\nrequired = true")).run("", 3);
@@ -147,4 +148,22 @@ fn cells_run_side_by_side() {
     let body = r#"fclose(fopen(argv[1], "w")); while (access(argv[2], F_OK)) usleep(1000);"#;
     let axes = "axes.side.left.args = ['{source_dir}/l', '{source_dir}/r']\naxes.side.right.args = ['{source_dir}/r', '{source_dir}/l']";
     Project::running(body, axes).run("-j 2", 0).all(2, "pass");
+}
+
+#[test]
+fn each_mismatch_of_a_stage_needs_a_rule() {
+    let body = r#"puts("value 3"); fputs("CORRUPT", stderr);"#;
+    let rest =
+        format!("expect = {{ stdout = 'value 8', stderr_forbids = 'CORRUPT' }}\n{}", known("output", "^value 3$"));
+    Project::running(body, &rest).run("", 1).has("a/host", "fail output", "which is known; but also stderr holds");
+    Project::running(body, &(rest + &known("output", "CORRUPT"))).run("", 0).has("a/host", "xfail output", "");
+
+    let project = Project::running("other_bad;", &format!("library = 'lib.c'\n{}", known("compile", "known_bad")));
+    project.file("lib.c", "int x = known_bad;").run("", 1).has("a/host", "fail compile", "but also a.c");
+}
+
+#[test]
+fn the_skip_status_does_not_hide_forbidden_output() {
+    let rest = "expect = { skip_exit = 77, stdout_forbids = 'FAIL' }\nadjust = { when.case = 'a', expect.stdout_forbids = 'other' }";
+    Project::running(r#"puts("FAIL"); return 77;"#, rest).run("", 1).has("a/host", "fail run", "status 77");
 }

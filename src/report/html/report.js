@@ -176,7 +176,8 @@ function stepBlock(step) {
   ];
   const ending = step.exit == null ? "not run" : (step.failed || step.kind === "run") && step.exit;
   return el("div", { class: step.failed ? "step failed" : "step" },
-    el("code", {}, `$ ${step.command}`), stream("stdout"), stream("stderr"), ending && el("div", { class: "meta" }, ending));
+    el("code", {}, `$ ${step.command}`), step.reuse && el("div", { class: "meta" }, step.reuse),
+    stream("stdout"), stream("stderr"), ending && el("div", { class: "meta" }, ending));
 }
 
 function account(cell) {
@@ -185,7 +186,8 @@ function account(cell) {
   const section = (title, items, draw) => items.length > 0 && [el("h3", {}, title), draw(items)];
   return [
     el("header", {}, el("h2", { id: "cell-title" }, cell.id), el("form", { method: "dialog" }, el("button", {}, "Close"))),
-    el("p", {}, el("span", { class: `chip ${cell.verdict}` }, outcome(cell)), " ", cell.message, " ", cell.change && el("span", { class: "tag" }, cell.change.toLowerCase())),
+    el("p", {}, el("span", { class: `chip ${cell.verdict}` }, outcome(cell)), " ", cell.message, " ", cell.change && el("span", { class: "tag" }, cell.change.toLowerCase()),
+      " ", cell.cached && el("span", { class: "tag" }, "build reused")),
     pairs([
       ["Case", descriptions.get(cell.case)],
       ["Toolchain", summaries.get(cell.toolchain)],

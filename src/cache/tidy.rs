@@ -1,0 +1,53 @@
+//! Keeps the cache within its size. It removes only folders with names that the cache gives.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::FOLDER;
+use super::entry::{MANIFEST, UNFINISHED_PREFIX};
+
+/// An unfinished entry older than this was left by a kill.
+const ABANDONED: Duration = Duration::from_secs(3600);
+
+fn entries(cache: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_ours = |name: &str| {
+        name.starts_with(UNFINISHED_PREFIX) || name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    let entries = cache.read_dir().into_iter().flatten().flatten();
+    entries.filter(move |entry| is_ours(&entry.file_name().to_string_lossy())).map(|entry| entry.path())
+}
+
+fn size(entry: &Path) -> u64 {
+    entry
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|file| file.metadata().ok())
+        .map(|file| file.len())
+        .sum()
+}
+
+pub fn trim(cache: &Path, limit: u64) {
+    let used =
+        |entry: &Path| entry.join(MANIFEST).metadata().or_else(|_| entry.metadata()).and_then(|file| file.modified());
+    let mut entries: Vec<_> =
+        entries(cache).map(|entry| (used(&entry).unwrap_or(SystemTime::UNIX_EPOCH), entry)).collect();
+    entries.sort();
+    let mut total = 0;
+    for (used, entry) in entries.into_iter().rev() {
+        let unfinished = entry.file_name().is_some_and(|name| name.to_string_lossy().starts_with(UNFINISHED_PREFIX));
+        total += size(&entry);
+        if if unfinished { used.elapsed().is_ok_and(|age| age > ABANDONED) } else { total > limit } {
+            let _ = std::fs::remove_dir_all(entry);
+        }
+    }
+}
+
+/// Empties the cache in this work folder.
+pub fn remove(work_root: &Path) -> std::io::Result<()> {
+    let cache = work_root.join(FOLDER);
+    entries(&cache).try_for_each(std::fs::remove_dir_all)?;
+    let _ = std::fs::remove_dir(cache);
+    Ok(())
+}
