@@ -24,6 +24,7 @@ from typing import Any
 REPOSITORY = Path(__file__).resolve().parent.parent
 OFFMATRIX = os.environ.get("OFFMATRIX", str(REPOSITORY / "target/release/offmatrix"))
 HOST = '[toolchains.gcc]\nfamily = "gcc"\ntarget = "host"\n'
+CPU = '[toolchains.clang]\nfamily = "llvm"\ntarget = "cpu"\n'
 NVIDIA = '[toolchains.gcc]\nfamily = "gcc"\ntarget = "nvidia"\nflags = ["-O2"]\n'
 
 
@@ -96,18 +97,24 @@ def overhead(folder: Path) -> None:
 
 
 def sharing(folder: Path) -> None:
+    for name, toolchain in (("Clang's CPU device", CPU), ("GCC's host", HOST)):
+        (folder / name[0]).mkdir()
+        sharing_on(folder / name[0], name, toolchain)
+
+
+def sharing_on(folder: Path, device: str, toolchain: str) -> None:
     cases = REPOSITORY / "cases/routine-across-files"
     links = ["direct", "static", "shared", "dlopen", "python"]
     linkers = ["offload", "plain", "host"]
-    library = [str(cases / name) for name in ("routine_acc.c", "kernel_acc.c")]
+    library = [str(cases / name) for name in ("routine_omp.c", "kernel_omp.c")]
     (folder / "matrix.toml").write_text(
-        f'{HOST}flags = ["-O2"]\n[axes]\nlink = {links}\nmain_linker = {linkers}\n'
-        f'[cases.a]\nlibrary = {library}\nmain = ["{cases}/main.c"]\nlink_flags = ["-lgomp"]\n'
+        f'{toolchain}flags = ["-O2"]\n[axes]\nlink = {links}\nmain_linker = {linkers}\n'
+        f'[cases.a]\nlibrary = {library}\nmain = ["{cases}/main.c"]\n'
         # Some of these links fail, which takes as long.
         "[[known]]\nstage = 'link'\nmatches = 'undefined'\nreason = 'no flags'\nstrict = false\n"
     )
     fresh = f"rm -rf .offmatrix; {OFFMATRIX} run -j2"
-    together = warm(folder, "sh", "-c", fresh).seconds
+    together = warm(folder, "sh", "-c", fresh, times=3).seconds
 
     listing = [OFFMATRIX, "list", "--commands", "--format", "json"]
     planned = json.loads(subprocess.check_output(listing, cwd=folder))["cells"]
@@ -117,11 +124,16 @@ def sharing(folder: Path) -> None:
         steps = [subprocess.list2cmdline(step["command"]) for step in cell["steps"]]
         script = " && ".join([f"mkdir -p {number}", f"cd {number}", loaders, *steps])
         (folder / f"{number}.sh").write_text(script.replace("$", "\\$") + " || true\n")
-    apart = warm(folder, "sh", "-c", "ls *.sh | xargs -P2 -n1 sh").seconds
+    apart = warm(folder, "sh", "-c", "ls *.sh | xargs -P2 -n1 sh", times=3).seconds
     figures = (
         f"{together:.2f} s, each on its own {apart:.2f} s, {apart / together:.2f} x"
     )
-    say("15 cells of one library, cold", figures, "at least 2 x", apart >= 2 * together)
+    say(
+        f"15 cells of one library, cold, on {device}",
+        figures,
+        "at least 2 x",
+        apart >= 2 * together,
+    )
 
 
 def shipped(folder: Path) -> None:

@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn bless(args: &Args) -> Outcome {
     let (run, folder) = args.run.open(&args.selection.matrix)?;
-    let plan = args.selection.plan_only()?;
+    let plan = args.selection.plan_only()?.plan;
     let blessings = blessings(&plan, &run, &folder);
     if !args.dry_run {
         Blessing::apply(&blessings).map_err(harness_fault)?;

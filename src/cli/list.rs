@@ -28,13 +28,15 @@ fn steps<'a>(plan: &'a Plan, cell: &'a Cell) -> impl Iterator<Item = &'a Step> {
 }
 
 pub fn list(args: &Args) -> Outcome {
-    let plan = args.selection.plan_only()?;
+    // Freeing a large plan piece by piece would take a fifth of the command's time.
+    let planned = std::mem::ManuallyDrop::new(args.selection.plan_only()?);
+    let plan = &planned.plan;
     let skipped = |cell: &Cell| cell.recipe.as_ref().err().map(|obstacle| obstacle.reason().to_owned());
     if args.format == Format::Json {
         let describe = |cell: &Cell| {
             let mut entry = json!({ "id": cell.id, "case": cell.case, "toolchain": cell.toolchain, "axes": cell.axes, "skipped": skipped(cell) });
             if args.commands {
-                entry["steps"] = steps(&plan, cell)
+                entry["steps"] = steps(plan, cell)
                     .map(|step| json!({ "kind": step.kind, "command": step.command, "env": step.env }))
                     .collect();
             }
@@ -48,7 +50,7 @@ pub fn list(args: &Args) -> Outcome {
     for cell in &plan.cells {
         writeln!(text, "{}", cell.id)?;
         if args.commands {
-            let lines = steps(&plan, cell).map(|step| command_line(&step.env, &step.command));
+            let lines = steps(plan, cell).map(|step| command_line(&step.env, &step.command));
             for line in lines.chain(skipped(cell).map(|reason| format!("# skipped: {reason}"))) {
                 writeln!(text, "  {}", inert(&line))?;
             }

@@ -46,7 +46,7 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
 
 pub fn note(text: &str) {
     // With stderr gone there is nowhere left to complain.
-    let _ = writeln!(std::io::stderr(), "{}", defused(&inert(text)));
+    let _ = std::io::stderr().write_all(defused(&(inert(text) + "\n")).as_bytes());
 }
 
 pub fn screen() -> Screen {

@@ -85,10 +85,10 @@ impl Planned {
 
 impl Selection {
     /// For a command that builds nothing: it uses the cache that a run has left, and starts none.
-    pub fn plan_only(&self) -> anyhow::Result<Plan> {
+    pub fn plan_only(&self) -> anyhow::Result<Planned> {
         let matrix = self.matrix.load()?;
         let root = Some(WorkFolder::default_root(&matrix.path)).filter(|root| root.is_dir());
-        Ok(self.plan(matrix, None, root.map(|root| Cache::in_folder(&root)))?.plan)
+        self.plan(matrix, None, root.map(|root| Cache::in_folder(&root)))
     }
 
     pub fn plan(&self, matrix: Matrix, ids: Option<HashSet<String>>, cache: Option<Cache>) -> anyhow::Result<Planned> {

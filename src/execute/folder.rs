@@ -1,6 +1,8 @@
 //! The folders in which steps run.
 
-use std::collections::btree_map::{BTreeMap, Entry};
+use std::cell::{Cell, RefCell};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -19,10 +21,49 @@ pub fn of_step(work: &Path, step: &Step, id: StepId) -> PathBuf {
 }
 
 /// Build systems choke on `=`, `,` and `:` in a path, so those of the id are replaced.
-pub fn of_cell(work: &Path, id: &str) -> PathBuf {
+fn of_cell(work: &Path, id: &str) -> PathBuf {
     let readable: String =
         id.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(NAME_LIMIT).collect();
     work.join("cells").join(format!("{readable}-{}", &blake3::hash(id.as_bytes()).to_hex()[..12]))
+}
+
+/// The folders in which programs run. Each program starts among its inputs and nothing else.
+///
+/// Making and removing a folder costs as much as a short program, so one that its program left
+/// as it was serves the next with the same inputs.
+#[derive(Default)]
+pub struct ProgramFolders {
+    made: Cell<usize>,
+    spare: RefCell<HashMap<Vec<StepId>, Vec<PathBuf>>>,
+}
+
+impl ProgramFolders {
+    pub fn take(&self, work: &Path, step: &Step, inputs: &[&Done]) -> io::Result<PathBuf> {
+        if let Place::Cell(id) = &step.place {
+            return Ok(of_cell(work, id));
+        }
+        let spare = self.spare.borrow_mut().get_mut(&step.inputs).filter(|_| step.files.is_empty()).and_then(Vec::pop);
+        spare.map_or_else(
+            || {
+                let folder = work.join("programs").join(self.made.replace(self.made.get() + 1).to_string());
+                prepare(&folder, step, inputs).map(|_| folder)
+            },
+            Ok,
+        )
+    }
+
+    pub fn give_back(&self, folder: &Path, step: &Step, inputs: &[&Done]) {
+        let given: BTreeSet<&str> = inputs.iter().flat_map(|input| input.products.keys()).map(String::as_str).collect();
+        let names = folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name().to_string_lossy().into_owned());
+        if step.place == Place::Apart && step.files.is_empty() && names.collect::<BTreeSet<_>>().iter().eq(given) {
+            self.spare.borrow_mut().entry(step.inputs.clone()).or_default().push(folder.to_owned());
+        }
+    }
 }
 
 /// Puts the inputs' products and the step's own files into its folder, and returns them by name.

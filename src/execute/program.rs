@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::build::{Done, seconds_since};
 use super::slots::Sharing;
-use super::{Event, Executor, folder};
+use super::{Event, Executor};
 use crate::judge::Outcome;
 use crate::model::{Cell, Env, Recipe, Stdin, Tracing};
 use crate::process::{Capture, Launch, supervise};
@@ -25,22 +25,15 @@ pub struct Execution {
 
 impl Executor<'_> {
     pub(super) async fn run_program(&self, cell: &Cell, recipe: &Recipe, sharing: Sharing) -> Execution {
-        let folder = folder::of_cell(self.job.work, &cell.id);
-        self.try_program(cell, recipe, sharing, &folder).await.unwrap_or_else(|error| Execution {
+        self.try_program(cell, recipe, sharing).await.unwrap_or_else(|error| Execution {
             outcome: Outcome::fault(format!("could not be run: {error}")),
-            folder,
+            folder: self.job.work.to_owned(),
             tally: None,
             trace_log: Capture::default(),
         })
     }
 
-    async fn try_program(
-        &self,
-        cell: &Cell,
-        recipe: &Recipe,
-        sharing: Sharing,
-        folder: &Path,
-    ) -> io::Result<Execution> {
+    async fn try_program(&self, cell: &Cell, recipe: &Recipe, sharing: Sharing) -> io::Result<Execution> {
         let inputs: Vec<&Done> = self.steps(&recipe.run.inputs, &cell.id).await.into_iter().flatten().collect();
         let mut step = recipe.run.clone();
         let probe_folder = self.attach_probe(cell, recipe, &mut step.env).await?;
@@ -52,11 +45,7 @@ impl Executor<'_> {
         if let (Some(id), Some(variable)) = (gpu.as_ref().and_then(|gpu| gpu.id), cell.target.visibility_variable()) {
             step.env.entry(variable.to_owned()).or_insert_with(|| id.to_owned());
         }
-        // What an earlier attempt wrote must not help this one.
-        if folder.exists() && inputs.iter().all(|input| input.folder != folder) {
-            std::fs::remove_dir_all(folder)?;
-        }
-        folder::prepare(folder, &step, &inputs)?;
+        let folder = &self.program_folders.take(self.job.work, &step, &inputs)?;
 
         let [mut stdout, mut stderr, mut trace_log] = [(); 3].map(|()| Capture::new(self.job.settings.output_limit));
         let mut sink =
@@ -71,6 +60,7 @@ impl Executor<'_> {
         let start = Instant::now();
         let exit = supervise(launch, |bytes| stdout.push(bytes), |bytes| reader.feed(bytes, &mut sink)).await;
         let seconds = seconds_since(start);
+        self.program_folders.give_back(folder, &step, &inputs);
         let mut tally = reader.finish(&mut sink).pop();
 
         if let Some(probe_folder) = probe_folder {

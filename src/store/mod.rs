@@ -33,7 +33,7 @@ pub fn publish(path: &Path, write: impl FnOnce(&mut dyn Write) -> anyhow::Result
         let permissions = std::fs::Permissions::from_mode(0o666);
         let file =
             tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
-        let mut buffered = BufWriter::new(file);
+        let mut buffered = BufWriter::with_capacity(128 * 1024, file);
         write(&mut buffered)?;
         buffered.into_inner().map_err(|error| error.into_error())?.persist(path).map_err(|error| error.error)?;
         anyhow::Ok(())

@@ -20,11 +20,12 @@ pub fn find_all(matrix: &Matrix, specs: &[&ToolchainSpec], gpus: &[Gpu], cache: 
     std::thread::scope(|scope| {
         let searches: Vec<_> =
             specs.iter().map(|spec| scope.spawn(move || find(spec, needs, gpus, cache.cloned()))).collect();
-        searches
-            .into_iter()
-            .map(|search| search.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+        searches.into_iter().map(joined).collect()
     })
+}
+
+fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn find(spec: &ToolchainSpec, needs: &Needs, gpus: &[Gpu], cache: Option<Arc<Cache>>) -> Toolchain {
@@ -60,11 +61,17 @@ fn fill_in(toolchain: &mut Toolchain, needs: &Needs) -> Result<(), String> {
             return Err(format!("{} was not found; install it, or correct `{}`", name.display(), key_of(*language)));
         }
     }
-    toolchain.dialect().find(toolchain)?;
+    // Asking Python can take as long as the trial build, and needs no compiler.
+    let bare = toolchain.clone();
+    let (found, tools) = std::thread::scope(|scope| {
+        let tools = scope.spawn(|| Tools::find(&bare, needs));
+        (toolchain.dialect().find(toolchain), joined(tools))
+    });
+    found?;
     if toolchain.spec.target == Target::Nvidia {
         toolchain.cupti = cuda::find_cupti(toolchain);
     }
-    toolchain.tools = Tools::find(toolchain, needs);
+    toolchain.tools = tools;
     Ok(())
 }
 

@@ -167,3 +167,13 @@ fn the_skip_status_does_not_hide_forbidden_output() {
     let rest = "expect = { skip_exit = 77, stdout_forbids = 'FAIL' }\nadjust = { when.case = 'a', expect.stdout_forbids = 'other' }";
     Project::running(r#"puts("FAIL"); return 77;"#, rest).run("", 1).has("a/host", "fail run", "status 77");
 }
+
+#[test]
+fn no_program_finds_what_another_or_an_earlier_attempt_wrote() {
+    let body = r#"if (access("left", F_OK) == 0) return 1; if (argc > 1) fclose(fopen("left", "w"));"#;
+    Project::running(body, "axes.n = { a = {}, b.args = 'write', c = {}, d.args = 'write', e = {} }")
+        .run("-j 1", 0)
+        .all(5, "pass");
+    let body = r#"return access("left", F_OK) ? !!fopen("left", "w") : 0;"#;
+    Project::running(body, "[run]\nretries = 1").run("", 1).all(1, "fail run");
+}
