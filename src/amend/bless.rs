@@ -98,7 +98,7 @@ fn new_home(plan: &Plan, cell: &Cell) -> Option<Home> {
 
 fn change(home: &Home, witnesses: &[Witness], folder: &Path) -> Result<Option<(Vec<u8>, String)>, String> {
     let texts = witnesses.iter().map(|witness| observed(witness, folder)).collect::<Result<Vec<_>, _>>()?;
-    let (first, text) = (&witnesses[0], &texts[0]);
+    let first = &witnesses[0];
     let tolerance = if first.stream == Stream::TraceFile {
         Tolerance::default()
     } else {
@@ -109,14 +109,14 @@ fn change(home: &Home, witnesses: &[Witness], folder: &Path) -> Result<Option<(V
     if first.stream == Stream::TraceFile && witnesses.iter().all(is_met) {
         return Ok(None);
     }
-    let texts = if first.stream == Stream::TraceFile { without_disputed_names(texts.clone()) } else { texts.clone() };
+    let texts = if first.stream == Stream::TraceFile { without_disputed_names(texts) } else { texts };
     if let Some((other, found)) =
         witnesses.iter().zip(&texts).find_map(|(other, own)| Some((other, compare(&texts[0], own, tolerance)?)))
     {
         return Err(format!("{} disagrees with {} {}", other.result.id, first.result.id, found.summary));
     }
     let in_matrix = !matches!(home, Home::Existing(TextOrigin { span: None, .. }));
-    if in_matrix && std::str::from_utf8(text).is_err() {
+    if in_matrix && std::str::from_utf8(&texts[0]).is_err() {
         return Err(format!("it is not UTF-8, so it needs `{}_file`", first.stream));
     }
     let old = first.expected.map_or(&[][..], |expected| &expected.bytes);

@@ -15,10 +15,7 @@ pub fn compare_with(run: &mut Run, baseline: &Run) {
 }
 
 pub fn publish(digest: &Digest, destination: &Destination) -> Result<(), Failure> {
-    destination
-        .write_results(digest.run)
-        .and_then(|()| report::write_all(digest, destination))
-        .map_err(harness_fault)?;
+    report::write_all(digest, destination).map_err(harness_fault)?;
     print(&format!("Report: {}\n", shown(&destination.path().join(store::HTML))))?;
     if !in_github_actions() {
         return Ok(());

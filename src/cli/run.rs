@@ -125,19 +125,14 @@ fn problems(run: &Run, args: &Args) -> Vec<String> {
         problems.push("nothing was judged, because every cell was skipped".to_owned());
     }
     if let Some(targets) = &args.require_device {
-        let required = |name: &str| {
-            targets.is_empty() || run.toolchain(name).is_some_and(|toolchain| targets.contains(&toolchain.target))
-        };
-        let unrun = run.cells.iter().filter(|cell| cell.verdict == Verdict::Built && required(&cell.toolchain)).count();
+        let required = |cell| targets.is_empty() || run.target_of(cell).is_some_and(|target| targets.contains(&target));
+        let unrun = run.cells.iter().filter(|cell| cell.verdict == Verdict::Built && required(cell)).count();
         if unrun > 0 {
             problems.push(format!("a device is required, but {} could not be run", counted(unrun, "cell")));
         }
         // With its compilers missing too, a target has no `built` cell to betray the absent device.
-        let ran_on = |target: &Target| {
-            run.cells.iter().any(|cell| {
-                cell.attempts > 0 && run.toolchain(&cell.toolchain).is_some_and(|own| own.target == *target)
-            })
-        };
+        let ran_on =
+            |target: &Target| run.cells.iter().any(|cell| cell.attempts > 0 && run.target_of(cell) == Some(*target));
         let gpus = || run.toolchains.iter().map(|toolchain| toolchain.target).filter(|target| target.is_gpu());
         if targets.is_empty() && unrun == 0 && gpus().next().is_some() && !gpus().any(|target| ran_on(&target)) {
             problems.push("a device is required, but no cell ran on a GPU".to_owned());

@@ -96,11 +96,7 @@ pub fn trial(args: &Args) -> Outcome {
         Format::Text => print(&advice.text(screen()))?,
     }
     if let Some(folder) = &args.out {
-        let destination = Destination::of_run(folder);
-        destination
-            .write_results(&finished.run)
-            .and_then(|()| report::write_all(&digest, &destination))
-            .map_err(harness_fault)?;
+        report::write_all(&digest, &Destination::of_run(folder)).map_err(harness_fault)?;
         note(&format!("Report: {}", shown(&folder.join(store::HTML))));
     } else if !advice.works {
         note("To keep the commands and the whole output of each build, add --out DIR.");

@@ -44,8 +44,7 @@ impl Executor<'_> {
             }
         };
 
-        let own_env = step.env.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
-        let shell = Shell { changes: (*step.module_env).clone().into_iter().chain(own_env).collect() };
+        let shell = Shell::layered(&step.module_env, &step.env);
         let request = Request { identity: self.identities[id].clone(), command: &step.command, shell: &shell, given };
         let miss = match cache.restore(&request, folder) {
             Ok(stored) if self.is_worth_keeping(id, &stored) => return Ok(self.reused(step, stored)),

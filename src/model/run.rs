@@ -41,6 +41,14 @@ impl Run {
         self.toolchains.iter().find(|toolchain| toolchain.name == name)
     }
 
+    pub fn target_of(&self, cell: &CellResult) -> Option<Target> {
+        self.toolchain(&cell.toolchain).map(|toolchain| toolchain.target)
+    }
+
+    pub fn is_on_host(&self, cell: &CellResult) -> bool {
+        self.target_of(cell) == Some(Target::Host)
+    }
+
     pub fn case(&self, name: &str) -> Option<&CaseInfo> {
         self.cases.iter().find(|case| case.name == name)
     }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::supervise::signal_group;
+use crate::model::Env;
 
 /// Generous, because a first start from a cold network file system can take a long time.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -26,6 +27,12 @@ pub struct Shell {
 }
 
 impl Shell {
+    /// What modules changed, and then the matrix's own variables.
+    pub fn layered(module_env: &BTreeMap<String, Option<String>>, own: &Env) -> Self {
+        let own = own.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
+        Self { changes: module_env.clone().into_iter().chain(own).collect() }
+    }
+
     pub fn var(&self, name: &str) -> Option<OsString> {
         match self.changes.get(name) {
             Some(value) => value.as_ref().map(Into::into),

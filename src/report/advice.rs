@@ -23,7 +23,7 @@ pub struct Advice<'a> {
 }
 
 fn target_of(run: &Run, cell: &CellResult) -> Target {
-    run.toolchain(&cell.toolchain).map_or(Target::Host, |toolchain| toolchain.target)
+    run.target_of(cell).unwrap_or(Target::Host)
 }
 
 impl<'a> Advice<'a> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{CellResult, Run, Target};
+use crate::model::{CellResult, Run};
 
 /// More keys than any real case has; the search tries every subset of them.
 const KEY_LIMIT: usize = 10;
@@ -103,8 +103,6 @@ pub fn separate(chosen: &[&CellResult], others: &[&CellResult], untested: &[&Cel
 pub fn nearest<'a>(run: &Run, bad: &[&CellResult], good: &[&'a CellResult]) -> Option<(&'a CellResult, String)> {
     /// Beyond a few, further failing cells seldom have a nearer neighbour, and the pairs add up.
     const COMPARED: usize = 20;
-    let on_host =
-        |cell: &CellResult| run.toolchain(&cell.toolchain).is_some_and(|toolchain| toolchain.target == Target::Host);
     let differing = |bad: &CellResult, good: &'a CellResult| {
         let axes = bad.axes.clone();
         good.axes.iter().filter(move |(axis, value)| axes.get(*axis) != Some(value))
@@ -112,7 +110,7 @@ pub fn nearest<'a>(run: &Run, bad: &[&CellResult], good: &[&'a CellResult]) -> O
     let pairs = bad.iter().take(COMPARED).flat_map(|bad| good.iter().map(move |good| (*bad, *good)));
     // Giving up the GPU is the last resort, and changing the compiler the one before.
     let (bad, good) = pairs.min_by_key(|(bad, good)| {
-        (on_host(good) && !on_host(bad), bad.toolchain != good.toolchain, differing(bad, good).count())
+        (run.is_on_host(good) && !run.is_on_host(bad), bad.toolchain != good.toolchain, differing(bad, good).count())
     })?;
     let toolchain = (bad.toolchain != good.toolchain).then(|| format!("toolchain={}", good.toolchain));
     let parts: Vec<_> =

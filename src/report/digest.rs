@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::blame::{nearest, separate};
 use super::changes::stable_message;
-use crate::model::{CellResult, Change, ChangeKind, Run, Stage, Target, Verdict, counted};
+use crate::model::{CellResult, Change, ChangeKind, Run, Stage, Verdict, counted};
 
 pub struct Digest<'a> {
     pub run: &'a Run,
@@ -245,14 +245,12 @@ fn change_group<'a>(
 }
 
 fn notes(run: &Run) -> Vec<String> {
-    let on_host =
-        |cell: &CellResult| run.toolchain(&cell.toolchain).is_some_and(|toolchain| toolchain.target == Target::Host);
     let remark = |cell: &'_ CellResult| match cell.verdict {
         Verdict::Built => Some(("built but", cell.message.clone())),
         Verdict::Skipped => Some(("skipped:", cell.message.clone())),
         Verdict::Flaky => Some(("flaky:", format!("{} {}", cell.id, cell.message))),
         // On the host there is no trace to check, as everyone expects.
-        Verdict::Pass if !on_host(cell) => {
+        Verdict::Pass if !run.is_on_host(cell) => {
             let reason = cell.unchecked.first()?.split_once(": ")?.1;
             Some(("passed with expectations unchecked:", reason.to_owned()))
         }

@@ -33,6 +33,7 @@ pub use trace::trace_summary;
 use crate::store::{self, Destination, publish};
 
 pub fn write_all(digest: &Digest, destination: &Destination) -> anyhow::Result<()> {
+    destination.write_results(digest.run)?;
     let path = |name| destination.path().join(name);
     publish(&path(store::MARKDOWN), |file| Ok(file.write_all(markdown(digest).as_bytes())?))?;
     publish(&path(store::JUNIT), |file| junit::write(digest.run, file))?;

@@ -115,7 +115,7 @@ fn command(step: &StepResult, files: &Files) -> String {
 }
 
 fn image_check(script: &mut Script, run: &Run, cell: &CellResult, message: &str) {
-    let signs = match run.toolchain(&cell.toolchain).map(|toolchain| toolchain.target) {
+    let signs = match run.target_of(cell) {
         Some(Target::Nvidia) => r"\.target.sm_|nvptx64-|\.nv_fatbin",
         Some(Target::Amd) => "amdgcn-",
         _ => r"\.llvm\.offloading",

@@ -50,11 +50,10 @@ fn find(spec: &ToolchainSpec, needs: &Needs, gpus: &[Gpu], cache: Option<Arc<Cac
 }
 
 fn fill_in(toolchain: &mut Toolchain, needs: &Needs) -> Result<(), String> {
-    let own_env = toolchain.spec.settings.env.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
-    toolchain.shell.changes = own_env.clone().collect();
+    toolchain.shell = Shell::layered(&toolchain.module_env, &toolchain.spec.settings.env);
     if !toolchain.spec.modules.is_empty() {
         toolchain.module_env = Arc::new(modules::load(&toolchain.shell, &toolchain.spec.modules)?);
-        toolchain.shell.changes = (*toolchain.module_env).clone().into_iter().chain(own_env).collect();
+        toolchain.shell = Shell::layered(&toolchain.module_env, &toolchain.spec.settings.env);
     }
     for (language, name) in &toolchain.spec.compilers {
         if toolchain.shell.which(name).is_none() {
