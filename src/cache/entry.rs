@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -26,9 +27,21 @@ pub struct Stored {
 pub struct Entry {
     pub inputs: Inputs,
     pub stored: Stored,
+    /// By product, since an archive of the cache may lose them.
+    modes: BTreeMap<String, u32>,
+}
+
+/// The owner's rights alone: the others' follow the umask.
+fn mode(file: &Path) -> Option<u32> {
+    Some(file.metadata().ok()?.mode() & 0o500)
 }
 
 impl Entry {
+    pub fn new(inputs: Inputs, stored: Stored, folder: &Path) -> Self {
+        let modes = stored.products.keys().filter_map(|name| Some((name.clone(), mode(&folder.join(name))?))).collect();
+        Self { inputs, stored, modes }
+    }
+
     pub fn read(place: &Path) -> Result<Self, String> {
         let mut file = std::fs::File::open(place.join(MANIFEST)).map_err(|_| "this command is not in the cache")?;
         // The time of the last use decides what is dropped first.
@@ -44,7 +57,7 @@ impl Entry {
         let take = |(name, content): (&String, &Digest)| {
             let taken =
                 link_or_copy(&place.join(name), &folder.join(name)).and_then(|()| digest_file(&folder.join(name)));
-            taken.is_ok_and(|taken| taken == *content)
+            taken.is_ok_and(|taken| taken == *content) && self.modes.get(name).copied() == mode(&folder.join(name))
         };
         if self.stored.products.iter().all(take) {
             return Ok(self.stored);

@@ -9,16 +9,13 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::watch::{Access, Accesses};
-use super::{ALWAYS_READ, Request};
-use crate::model::regex;
+use super::{ALWAYS_READ, Request, doubts};
 
 /// A hash, in hexadecimal. Values of variables are stored only in this form.
 pub type Digest = String;
 
 /// A file that changed this recently could change again within one tick of a coarse clock.
 const SETTLED_SECONDS: i64 = 3;
-/// Larger files are programs and libraries, not sources or scripts.
-const TEXT_LIMIT: u64 = 1024 * 1024;
 /// The watch sets these itself, and the shell the last two.
 const NEVER_READ: [&str; 5] = ["TMPDIR", "OFFMATRIX_WATCH_LOG", "PWD", "OLDPWD", "_"];
 
@@ -42,6 +39,8 @@ pub struct Inputs {
     program: Option<PathBuf>,
     given: BTreeMap<String, Digest>,
     variables: BTreeMap<String, Digest>,
+    /// Every variable, if a script took part.
+    environment: Option<BTreeMap<String, Digest>>,
     processor: Option<Digest>,
     paths: Vec<(PathBuf, Access, Seen)>,
 }
@@ -98,7 +97,7 @@ impl Observer {
     pub fn observe(&self, request: &Request, accesses: &Accesses) -> Result<Inputs, String> {
         let program = program(request);
         let mut paths = accesses.paths.clone();
-        paths.extend(program.clone().map(|program| (program, Access::Resolved)));
+        paths.extend(program.clone().map(|program| (program, Access::Started)));
         // The loader's own search cannot be watched, so any change to where it looks counts.
         paths.insert("/etc/ld.so.cache".into(), Access::Read);
         let library_path = request.shell.var("LD_LIBRARY_PATH").unwrap_or_default();
@@ -108,34 +107,30 @@ impl Observer {
                 .map(|folder| (folder, Access::Listed)),
         );
 
-        let mut names: Vec<String> = accesses.variables.iter().cloned().chain(ALWAYS_READ.map(String::from)).collect();
-        let mut seen = Vec::new();
+        let words = doubts::all_words(request.command);
+        words.iter().try_for_each(|word| doubts::check_word(word))?;
+        let (mut seen, mut has_script) = (Vec::new(), false);
         for (path, access) in paths {
             let state = state(&path, access);
             let content = self.content(&path, access, &state);
-            // Looked at again after the hashing, so that the hash is of what the command saw.
-            let file = path.metadata().ok().filter(|metadata| metadata.is_file() || access == Access::Listed);
-            // A file that is absent now may have been there then, if its folder has changed since.
-            let folder = path.parent().filter(|folder| content.is_none() && *folder != std::env::temp_dir());
-            let witness = file.clone().or_else(|| folder?.metadata().ok());
-            if witness.is_some_and(|witness| (witness.ctime(), witness.ctime_nsec()) >= accesses.started) {
+            // Asked after the hashing, so that the hash is of what the command saw.
+            if doubts::changed_since(&path, access, accesses.started) {
                 return Err(format!("{} changed while it ran", path.display()));
             }
-            names.extend(
-                file.as_ref()
-                    .filter(|file| file.is_file() && file.size() < TEXT_LIMIT)
-                    .map_or(Ok(Vec::new()), |_| hidden_inputs(&path, access))?,
-            );
-            let stamp = file.filter(is_settled).map(|file| stamp(&file));
-            seen.push((path, access, Seen { content, stamp }));
+            if let Some(file) = state.0.as_ref().filter(|file| file.is_file()) {
+                doubts::check_file(&path, access, file.size())?;
+                has_script = has_script || doubts::is_script(&path, access);
+            }
+            let stamp = state.0.filter(|file| (file.is_file() || access == Access::Listed) && is_settled(file));
+            seen.push((path, access, Seen { content, stamp: stamp.as_ref().map(self::stamp) }));
         }
-
-        let native = accesses.for_this_processor || request.command.iter().any(|word| asks_for_this_processor(word));
-        let variables = names.into_iter().filter(|name| !NEVER_READ.contains(&name.as_str()));
+        let native = accesses.for_this_processor || words.iter().any(|word| doubts::asks_for_this_processor(word));
+        let names = accesses.variables.iter().cloned().chain(ALWAYS_READ.map(String::from));
         Ok(Inputs {
+            environment: has_script.then(|| variables(request, request.shell.names())),
             program,
             given: request.given.clone(),
-            variables: variables.map(|name| (name.clone(), variable(request, &name))).collect(),
+            variables: variables(request, names),
             processor: native
                 .then(|| PROCESSOR.clone().ok_or("it builds for this processor, which is not known"))
                 .transpose()?,
@@ -157,6 +152,9 @@ impl Observer {
             return Err(format!("{name} changed"));
         }
         if let Some((name, _)) = inputs.variables.iter().find(|(name, value)| variable(request, name) != **value) {
+            return Err(format!("the variable {name} changed"));
+        }
+        if let Some(name) = variable_of_a_script(inputs, request) {
             return Err(format!("the variable {name} changed"));
         }
         if inputs.processor.is_some() && inputs.processor != *PROCESSOR {
@@ -195,30 +193,26 @@ fn variable(request: &Request, name: &str) -> Digest {
     digest(&(name, request.shell.var(name)))
 }
 
-fn asks_for_this_processor(word: &str) -> bool {
-    word.starts_with('-') && (word.contains("native") || ["-xHost", "-xhost", "-fast"].contains(&word))
+fn variables(request: &Request, names: impl Iterator<Item = String>) -> BTreeMap<String, Digest> {
+    let names = names.filter(|name| !NEVER_READ.contains(&name.as_str()));
+    names.map(|name| (name.clone(), variable(request, &name))).collect()
 }
 
-/// The variables that a script names, since a shell reads them without `getenv`. Fails for a source
-/// that asks for the time.
-fn hidden_inputs(path: &Path, access: Access) -> Result<Vec<String>, String> {
-    static NAME: LazyLock<regex::Regex> =
-        LazyLock::new(|| regex(r"\$\{?([A-Za-z_][A-Za-z0-9_]*)|(?-u:\b)([A-Z][A-Z0-9_]{2,})"));
-    if access == Access::Read && ["/usr", "/lib", "/etc"].iter().any(|root| path.starts_with(root)) {
-        return Ok(Vec::new());
-    }
-    let bytes = std::fs::read(path).unwrap_or_default();
-    let is_text = !bytes.iter().take(1024).any(|byte| *byte == 0);
-    if is_text
-        && ["__DATE__", "__TIME__", "__TIMESTAMP__"]
-            .iter()
-            .any(|name| memchr::memmem::find(&bytes, name.as_bytes()).is_some())
-    {
-        return Err(format!("{} uses the date or time", path.display()));
-    }
-    let is_script = bytes.starts_with(b"#!") || path.extension().is_some_and(|extension| extension == "sh");
-    let text = String::from_utf8_lossy(if is_script { &bytes } else { &[] }).into_owned();
-    Ok(NAME.captures_iter(&text).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str().to_owned())).collect())
+/// A variable that differs now, and that any of the command's small files names.
+fn variable_of_a_script(inputs: &Inputs, request: &Request) -> Option<String> {
+    let (before, now) = (inputs.environment.as_ref()?, variables(request, request.shell.names()));
+    let changed: Vec<_> = before.keys().chain(now.keys()).filter(|name| before.get(*name) != now.get(*name)).collect();
+    let escaped: Vec<_> = changed.iter().map(|name| regex::escape(name)).collect();
+    let first = changed.first()?;
+    let Ok(names) = regex::bytes::Regex::new(&format!(r"(?-u:\b)(?:{})(?-u:\b)", escaped.join("|"))) else {
+        return Some((*first).clone());
+    };
+    let is_small =
+        |path: &&PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.size() < doubts::TEXT_LIMIT);
+    let files = inputs.paths.iter().map(|(path, ..)| path).filter(is_small);
+    files
+        .filter_map(|path| std::fs::read(path).ok())
+        .find_map(|text| Some(String::from_utf8_lossy(names.find(&text)?.as_bytes()).into_owned()))
 }
 
 /// The model and features of the first processor, without what varies from moment to moment.

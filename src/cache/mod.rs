@@ -3,6 +3,7 @@
 //! A stale hit would be a false pass, so every input has a label, and any doubt means a rebuild. No
 //! result depends on a lock: an entry appears by rename, and whatever is taken from it is checked.
 
+mod doubts;
 mod entry;
 mod inputs;
 mod tidy;
@@ -70,7 +71,7 @@ impl Cache {
     pub fn keep(&self, request: &Request, watch: &Watch, folder: &Path, stored: Stored) -> Result<(), String> {
         let inputs = self.observer.observe(request, &watch.accesses(folder)?)?;
         self.has_grown.store(true, Ordering::Relaxed);
-        let written = Entry { inputs, stored }.write(&self.folder, &request.identity, folder);
+        let written = Entry::new(inputs, stored, folder).write(&self.folder, &request.identity, folder);
         written.map_err(|error| format!("the cache cannot be written: {error}"))
     }
 

@@ -15,12 +15,16 @@ const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/watcher.so"));
 /// These describe the moment or the process, and no compiler's result depends on them.
 const IGNORED: [&str; 3] = ["/proc", "/sys", "/dev"];
 
+pub const UNWATCHED: &str = "it starts a program that cannot be watched, such as a static one";
+const GPU_FILES: [&str; 5] = ["/dev/nvidia", "/dev/kfd", "/dev/dxg", "/sys/class/kfd", "/proc/driver/nvidia"];
+
 #[derive(Debug)]
 pub struct Watcher(TempDir);
 
 pub struct Watch {
     folder: TempDir,
     preload: String,
+    sanitizer_options: String,
     started: (i64, i64),
 }
 
@@ -30,6 +34,7 @@ pub enum Access {
     Read,
     /// Where it really is matters too: a driver finds its helpers from there.
     Resolved,
+    Started,
     Listed,
 }
 
@@ -68,7 +73,10 @@ impl Watcher {
             .and_then(|log| log.metadata())
             .map_err(|error| error.to_string())?;
         let own = shell.var("LD_PRELOAD").map(|own| format!(":{}", own.display())).unwrap_or_default();
+        // A compiler built with AddressSanitizer would refuse to start behind another library.
+        let sanitizer = shell.var("ASAN_OPTIONS").unwrap_or_default();
         Ok(Watch {
+            sanitizer_options: format!("verify_asan_link_order=0:{}", sanitizer.display()),
             folder,
             preload: format!("{}/watcher.so{own}", self.0.path().display()),
             started: (log.ctime(), log.ctime_nsec()),
@@ -78,11 +86,12 @@ impl Watcher {
 
 impl Watch {
     /// With its own TMPDIR, a compiler's temporary files can be told from its inputs.
-    pub fn variables(&self) -> [(String, String); 3] {
+    pub fn variables(&self) -> [(String, String); 4] {
         let folder = self.folder.path().display();
         [
             ("LD_PRELOAD", self.preload.clone()),
             ("OFFMATRIX_WATCH_LOG", format!("{folder}/log")),
+            ("ASAN_OPTIONS", self.sanitizer_options.clone()),
             ("TMPDIR", folder.to_string()),
         ]
         .map(|(name, value)| (name.to_owned(), value))
@@ -99,6 +108,7 @@ impl Watch {
             let access = match letter {
                 "R" => Access::Read,
                 "X" => Access::Resolved,
+                "P" => Access::Started,
                 "D" => Access::Listed,
                 "?" => return Err(format!("it cannot be watched: {text}")),
                 _ => {
@@ -114,7 +124,7 @@ impl Watch {
                 Some(rest) if rest.components().any(|part| part == Component::ParentDir) && path.is_file() => {
                     return Err("it reads files beside its own folder".to_owned());
                 }
-                _ if text.starts_with("/dev/nvidia") || text == "/dev/kfd" => return Err("it asks the GPU".to_owned()),
+                _ if GPU_FILES.iter().any(|start| text.starts_with(start)) => return Err("it asks the GPU".to_owned()),
                 _ if text == "/proc/cpuinfo" => accesses.for_this_processor = true,
                 Some(_) => {}
                 // The folders above its own have new names in every run.
@@ -129,10 +139,6 @@ impl Watch {
                 }
             }
         }
-        if unwatched == 0 {
-            Ok(accesses)
-        } else {
-            Err("it starts a program that cannot be watched, such as a static one".to_owned())
-        }
+        if unwatched == 0 { Ok(accesses) } else { Err(UNWATCHED.to_owned()) }
     }
 }

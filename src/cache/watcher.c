@@ -1,7 +1,8 @@
 /* Preloaded into a build command and all its children, to log what their result depends on. Each
  * record is a letter, a text and a NUL:
  *
- *   R  a path that was read, or looked for      X  a program      D  a folder that was listed
+ *   R  a path that was read, or looked for      X  one whose real place matters      D  a folder that was listed
+ *   P  a program that is being started
  *   V  a variable that was read                 N  a child was asked to build for this processor
  *   +  a program is being started               -  it was not     S  a program came up watched
  *   ?  something that cannot be watched
@@ -68,28 +69,57 @@ static void record_path(char letter, int at, const char *path) {
   record(letter, folder, path);
 }
 
-static int record_library(struct dl_phdr_info *library, size_t size, void *unused) {
-  (void)size, (void)unused;
-  if (strchr(library->dlpi_name, '/')) record_path('R', AT_FDCWD, library->dlpi_name);
-  return 0;
+/* The loader's search cannot be watched, so the places where it would have looked are added. */
+static int record_library(struct dl_phdr_info *library, size_t size, void *search_path) {
+  const char *slash = strrchr(library->dlpi_name, '/');
+  Dl_serinfo *search = search_path;
+  if (slash) record_path('R', AT_FDCWD, library->dlpi_name);
+  for (unsigned at = 0; slash && search && at < search->dls_cnt; at++)
+    if (*search->dls_serpath[at].dls_name == '/') record('R', search->dls_serpath[at].dls_name, slash + 1);
+  return (void)size, 0;
 }
+
+static long own_pid;
 
 __attribute__((constructor)) static void start(void) {
   char program[PATH_MAX] = "";
   record(syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1) > 0 ? 'X' : '?', "", program);
   record('S', "", "");
-  dl_iterate_phdr(record_library, NULL);
+  own_pid = syscall(SYS_getpid);
+  static union { Dl_serinfo info; char room[65536]; } search;
+  int known = !dlinfo(_r_debug.r_map, RTLD_DI_SERINFOSIZE, &search) && search.info.dls_size <= sizeof search &&
+              !dlinfo(_r_debug.r_map, RTLD_DI_SERINFO, &search);
+  if (!known) record('?', "", "its libraries' search path is not known");
+  dl_iterate_phdr(record_library, known ? &search : NULL);
 }
 
-/* Again, for the plugins that were loaded meanwhile. */
-__attribute__((destructor)) static void finish(void) { dl_iterate_phdr(record_library, NULL); }
+/* Again, for the plugins that were loaded meanwhile. After a fork, the loader's lock may be held. */
+__attribute__((destructor)) static void record_plugins(void) {
+  if (syscall(SYS_getpid) == own_pid) dl_iterate_phdr(record_library, NULL);
+}
+
+void _exit(int status) {
+  record_plugins();
+  for (;;) syscall(SYS_exit_group, status);
+}
+
+void _Exit(int status) { _exit(status); }
 
 char *getenv(const char *name) {
   record('V', "", name);
   return variable(name);
 }
 
-#define NEXT(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+char *secure_getenv(const char *name) { return getenv(name); }
+
+/* Before glibc 2.36, dlsym gives the oldest version of a function, which behaves differently. */
+static void *next(const char *name) {
+  const char *version = !strcmp(name, "realpath") ? "GLIBC_2.3" : strstr(name, "posix_spawn") ? "GLIBC_2.15" : NULL;
+  void *current = version ? dlvsym(RTLD_NEXT, name, version) : NULL;
+  return current ? current : dlsym(RTLD_NEXT, name);
+}
+
+#define NEXT(name) ((__typeof__(&name))next(#name))
 #define WRAP(type, name, parameters, arguments, noting) \
   type name parameters {                                \
     noting;                                             \
@@ -138,6 +168,9 @@ WRAP(char *, realpath, (const char *path, char *target), (path, target), record_
 WRAP(char *, __realpath_chk, (const char *path, char *target, size_t size), (path, target, size), record_path('X', AT_FDCWD, path))
 WRAP(char *, canonicalize_file_name, (const char *path), (path), record_path('X', AT_FDCWD, path))
 WRAP(void *, opendir, (const char *path), (path), record_path('D', AT_FDCWD, path))
+WRAP(int, scandir, (const char *path, void *list, void *filter, void *order), (path, list, filter, order), record_path('D', AT_FDCWD, path))
+WRAP(int, scandir64, (const char *path, void *list, void *filter, void *order), (path, list, filter, order), record_path('D', AT_FDCWD, path))
+WRAP(int, dlclose, (void *library), (library), record_plugins())
 WRAP(int, connect, (int socket, const void *address, unsigned size), (socket, address, size), record('?', "", "it talks to a server"))
 WRAP(int, system, (const char *command), (command), record('+', "", ""))
 WRAP(void *, popen, (const char *command, const char *how), (command, how), record('+', "", ""))
@@ -146,12 +179,12 @@ static void record_start(const char *program, char *const *argv, int searches_pa
   for (; argv && *argv; argv++)
     if (**argv == '-' && strstr(*argv, "native")) record('N', "", "");
   record('+', "", "");
-  if (!searches_path || strchr(program, '/')) return record_path('X', AT_FDCWD, program);
+  if (!searches_path || strchr(program, '/')) return record_path('P', AT_FDCWD, program);
   for (const char *rest = variable("PATH"); rest; rest = strchr(rest, ':') ? strchr(rest, ':') + 1 : NULL) {
     char path[PATH_MAX] = "";
     size_t length = strcspn(rest, ":");
     if (length + strlen(program) + 2 > sizeof path) continue;
-    record_path('X', AT_FDCWD, strcat(strcat(strncat(path, rest, length), length ? "/" : ""), program));
+    record_path('P', AT_FDCWD, strcat(strcat(strncat(path, rest, length), length ? "/" : ""), program));
     if (syscall(SYS_faccessat, AT_FDCWD, path, 1) == 0) return;
   }
 }

@@ -40,6 +40,12 @@ impl Shell {
         }
     }
 
+    /// The names of all its variables.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        inherited.chain(self.changes.keys().cloned()).filter(|name| self.var(name).is_some())
+    }
+
     pub fn path_folders(&self) -> Vec<PathBuf> {
         std::env::split_paths(&self.var("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
     }

@@ -43,6 +43,70 @@ fn wrapped(wrapper: &str) -> Project {
     project.script("bin/gcc", wrapper)
 }
 
+/// A compiler in C that adds the `flag` which `body` chooses. Its helper `libflag.so` gives `-DVALUE=1`.
+fn compiled_wrapper(link_flags: &str, body: &str) -> Project {
+    let source = format!(
+        r#"void *dlopen(char *, int), *dlsym(void *, char *); int dlclose(void *); {body}
+        char *words[99] = {{"gcc", flag}}; memcpy(words + 2, argv + 1, argc * sizeof *argv); execvp("gcc", words);"#
+    );
+    let project = wrapped("").file("wrapper.c", c_program(&source)).file("flag.c", "char *value() { return FLAG; }");
+    shell(&project, &format!("mkdir early late; {}; gcc wrapper.c -o bin/gcc {link_flags}", flag_library("late", 1)));
+    project
+}
+
+fn flag_library(folder: &str, value: u8) -> String {
+    format!("gcc -shared -fPIC flag.c '-DFLAG=\"-DVALUE={value}\"' -o {folder}/libflag.so")
+}
+
+#[test]
+fn a_compilers_plugin_is_an_input_and_so_is_a_library_that_its_rpath_would_find_first() {
+    let rpath = r#"-Wl,-rpath,"$PWD/early:$PWD/late""#;
+    let plugin = r#"void *plugin = dlopen("libflag.so", 1);
+        char *flag = strdup(((char *(*)())dlsym(plugin, "value"))()); dlclose(plugin);"#;
+    for (project, folder, reason) in [
+        (compiled_wrapper(&format!("{rpath} -ldl"), plugin), "late", "late/libflag.so changed"),
+        (
+            compiled_wrapper(&format!("{rpath} -Llate -lflag"), "char *value(), *flag = value();"),
+            "early",
+            "libflag.so is new",
+        ),
+    ] {
+        assert_rebuilds(project, reason, |project| {
+            shell(&project, &flag_library(folder, 2));
+            project
+        });
+    }
+}
+
+#[test]
+fn a_compiler_with_a_sanitizer_still_starts() {
+    assert_eq!(result(&compiled_wrapper("-fsanitize=address", r#"char *flag = "-DVALUE=1";"#), "").0, "1");
+}
+
+#[test]
+fn a_variable_that_a_wrappers_own_files_name_is_an_input() {
+    let project = wrapped("#!/bin/sh\n. \"${0%/*}/site.conf\"\nexec gcc $FLAGS \"$@\"\n");
+    let project = project.file("bin/site.conf", "FLAGS=-DVALUE=$((level + 1))");
+    assert_rebuilds(project, "the variable level changed", |project| {
+        let project = project.env("NIGHTLY_NUMBER", "7");
+        assert!(result(&project, "").1);
+        project.env("level", "1")
+    });
+}
+
+#[test]
+fn a_link_that_is_switched_or_a_folder_that_is_removed_during_a_compile_is_noticed() {
+    for change in ["ln -sfn two now", "rm -r one"] {
+        let project = wrapped(&format!(
+            "#!/bin/sh\nroot=${{0%/*}}/..\ngcc -I\"$root/now/a\" -I\"$root/two/a\" -include v.h \"$@\" || exit
+            case \" $*\" in *' -c '*) cd \"$root\"; {change} || true;; esac\n"
+        ));
+        let project = project.file("one/a/v.h", "#define VALUE 1").file("two/a/v.h", "#define VALUE 2");
+        shell(&project, "ln -s one now");
+        assert_eq!([result(&project, "").0, result(&project, "").0], ["1", "2"], "{change}");
+    }
+}
+
 #[test]
 fn a_header_is_known_by_its_content_and_not_its_time() {
     assert_rebuilds(with_header("include_dirs = 'late'"), "late/value.h changed", |project| {
@@ -163,6 +227,9 @@ fn what_cannot_be_watched_is_always_rebuilt() {
     let unwatched = wrapped("#!/bin/sh\nexec env -u LD_PRELOAD gcc -DVALUE=1 \"$@\"\n");
     for (project, reason) in [
         (unwatched, "cannot be watched"),
+        (compiled_wrapper("-static", r#"char *flag = "-DVALUE=1";"#), "cannot be watched"),
+        (Project::running(r#"printf("%.0s1", T);"#, "flags = '-DT=__TIME__'"), "uses the date or time"),
+        (Project::running(r#"printf("1");"#, "flags = '--coverage'"), "ties the product to its folder"),
         (Project::running(r#"printf("%.0s1", __TIME__);"#, ""), "uses the date or time"),
     ] {
         (0..2).for_each(|_| assert_eq!(result(&project, ""), ("1".into(), false)));
@@ -207,7 +274,12 @@ fn only_a_known_failure_is_kept() {
 fn damage_is_rebuilt() {
     let project = with_header("include_dirs = 'late'");
     result(&project, "");
-    for damage in [r#"truncate -s +1 "$1"/*/main"#, r#"truncate -s 99 "$1"/*/.manifest"#, r#"rm "$1"/*/a.o"#] {
+    for damage in [
+        r#"truncate -s +1 "$1"/*/main"#,
+        r#"truncate -s 99 "$1"/*/.manifest"#,
+        r#"rm "$1"/*/a.o"#,
+        r#"chmod -x "$1"/*/main"#,
+    ] {
         shell(&project, &format!("set -- .offmatrix/cache-1; {damage}"));
         assert_eq!(result(&project, ""), ("1".into(), false), "{damage}");
         project.offmatrix("show a/").prints("damaged");
