@@ -1,68 +1,20 @@
-//! The folders in which steps run.
+//! The folders in which build steps run.
 
-use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
 
 use super::build::Done;
 use crate::cache::{Digest, digest, digest_file, link_or_copy};
 use crate::model::{Place, Step, StepId};
 
-/// Longer file names are refused by most file systems.
-const NAME_LIMIT: usize = 200;
-
 pub fn of_step(work: &Path, step: &Step, id: StepId) -> PathBuf {
     match &step.place {
         Place::Apart => work.join("steps").join(id.to_string()),
-        Place::Cell(cell) => of_cell(work, cell),
-    }
-}
-
-/// Build systems choke on `=`, `,` and `:` in a path, so those of the id are replaced.
-fn of_cell(work: &Path, id: &str) -> PathBuf {
-    let readable: String =
-        id.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(NAME_LIMIT).collect();
-    work.join("cells").join(format!("{readable}-{}", &blake3::hash(id.as_bytes()).to_hex()[..12]))
-}
-
-/// The folders in which programs run. Each program starts among its inputs and nothing else.
-///
-/// Making and removing a folder costs as much as a short program, so one that its program left
-/// as it was serves the next with the same inputs.
-#[derive(Default)]
-pub struct ProgramFolders {
-    made: Cell<usize>,
-    spare: RefCell<HashMap<Vec<StepId>, Vec<PathBuf>>>,
-}
-
-impl ProgramFolders {
-    pub fn take(&self, work: &Path, step: &Step, inputs: &[&Done]) -> io::Result<PathBuf> {
-        if let Place::Cell(id) = &step.place {
-            return Ok(of_cell(work, id));
-        }
-        let spare = self.spare.borrow_mut().get_mut(&step.inputs).filter(|_| step.files.is_empty()).and_then(Vec::pop);
-        spare.map_or_else(
-            || {
-                let folder = work.join("programs").join(self.made.replace(self.made.get() + 1).to_string());
-                prepare(&folder, step, inputs).map(|_| folder)
-            },
-            Ok,
-        )
-    }
-
-    pub fn give_back(&self, folder: &Path, step: &Step, inputs: &[&Done]) {
-        let given: BTreeSet<&str> = inputs.iter().flat_map(|input| input.products.keys()).map(String::as_str).collect();
-        let names = folder
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name().to_string_lossy().into_owned());
-        if step.place == Place::Apart && step.files.is_empty() && names.collect::<BTreeSet<_>>().iter().eq(given) {
-            self.spare.borrow_mut().entry(step.inputs.clone()).or_default().push(folder.to_owned());
-        }
+        Place::Own(name) => work.join("builds").join(name),
     }
 }
 
@@ -101,19 +53,11 @@ pub fn products(folder: &Path, step: &Step, given: &BTreeMap<String, Digest>) ->
 
 /// The shared objects that a user's own build made, as paths inside its folder.
 pub fn shared_objects(folder: &Path) -> Vec<PathBuf> {
-    let (mut found, mut pending) = (Vec::new(), vec![folder.to_owned()]);
-    while let Some(next) = pending.pop() {
-        for entry in next.read_dir().into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            match entry.file_type() {
-                Ok(kind) if kind.is_dir() && name != "CMakeFiles" => pending.push(entry.path()),
-                Ok(kind) if kind.is_file() && (name.ends_with(".so") || name.contains(".so.")) => {
-                    found.extend(entry.path().strip_prefix(folder).map(Path::to_owned));
-                }
-                _ => {}
-            }
-        }
-    }
-    found.sort();
-    found
+    let entries =
+        WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != "CMakeFiles");
+    let libraries = entries.flatten().filter(|entry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.file_type().is_file() && (name.ends_with(".so") || name.contains(".so."))
+    });
+    libraries.filter_map(|entry| entry.path().strip_prefix(folder).map(Path::to_owned).ok()).collect()
 }

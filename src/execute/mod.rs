@@ -8,6 +8,7 @@ mod folder;
 mod program;
 mod reuse;
 mod slots;
+mod stage;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -54,7 +55,7 @@ struct Executor<'a> {
     slots: Slots,
     /// By step. Whichever cell needs a step first runs it; `None` means that an input failed.
     steps: Vec<OnceCell<Option<build::Done>>>,
-    program_folders: folder::ProgramFolders,
+    stages: stage::Stages,
     identities: Vec<Digest>,
     cells: Vec<OnceCell<cell::Finished>>,
     /// By cell: whether another compares its output with this one's.
@@ -81,7 +82,7 @@ pub async fn execute<'a>(job: Job<'a>, on_event: &'a mut dyn FnMut(Event)) -> Ve
         slots: Slots::new(job.jobs, job.gpus, job.settings.gpu_slots),
         steps: plan.steps.iter().map(|_| OnceCell::new()).collect(),
         cells: plan.cells.iter().map(|_| OnceCell::new()).collect(),
-        program_folders: folder::ProgramFolders::default(),
+        stages: stage::Stages::default(),
         identities: reuse::identities(plan),
         is_reference,
         on_event: RefCell::new(on_event),

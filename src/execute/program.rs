@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::build::{Done, seconds_since};
+use super::build::seconds_since;
 use super::slots::Sharing;
 use super::{Event, Executor};
 use crate::judge::Outcome;
@@ -34,7 +34,8 @@ impl Executor<'_> {
     }
 
     async fn try_program(&self, cell: &Cell, recipe: &Recipe, sharing: Sharing) -> io::Result<Execution> {
-        let inputs: Vec<&Done> = self.steps(&recipe.run.inputs, &cell.id).await.into_iter().flatten().collect();
+        let built = recipe.run.inputs.iter().zip(self.steps(&recipe.run.inputs, &cell.id).await);
+        let inputs: Vec<_> = built.filter_map(|(id, done)| Some((&self.job.plan.steps[*id], done?))).collect();
         let mut step = recipe.run.clone();
         let probe_folder = self.attach_probe(cell, recipe, &mut step.env).await?;
 
@@ -45,7 +46,8 @@ impl Executor<'_> {
         if let (Some(id), Some(variable)) = (gpu.as_ref().and_then(|gpu| gpu.id), cell.target.visibility_variable()) {
             step.env.entry(variable.to_owned()).or_insert_with(|| id.to_owned());
         }
-        let folder = &self.program_folders.take(self.job.work, &step, &inputs)?;
+        let stage = self.stages.take(self.job.work, &step, &inputs)?;
+        let folder = &stage.folder.clone();
 
         let [mut stdout, mut stderr, mut trace_log] = [(); 3].map(|()| Capture::new(self.job.settings.output_limit));
         let mut sink =
@@ -60,7 +62,7 @@ impl Executor<'_> {
         let start = Instant::now();
         let exit = supervise(launch, |bytes| stdout.push(bytes), |bytes| reader.feed(bytes, &mut sink)).await;
         let seconds = seconds_since(start);
-        self.program_folders.give_back(folder, &step, &inputs);
+        self.stages.give_back(stage, &step);
         let mut tally = reader.finish(&mut sink).pop();
 
         if let Some(probe_folder) = probe_folder {

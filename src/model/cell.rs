@@ -134,6 +134,6 @@ pub struct Step {
 pub enum Place {
     /// A new folder that holds only the products of its inputs, so cells can share the step.
     Apart,
-    /// The folder of the cell with this id.
-    Cell(String),
+    /// The folder of this name, in which all commands of a case's own build run.
+    Own(String),
 }

@@ -1,6 +1,7 @@
 //! A case that brings its own build: CMake, Make, setup.py.
 
 use super::recipe::{Builder, Program};
+use crate::cache::digest;
 use crate::model::{Env, Language, Place, Step, StepKind, shell_line};
 
 pub fn build(builder: &mut Builder, commands: &[Vec<String>], program: &str) -> Result<Program, String> {
@@ -14,12 +15,15 @@ pub fn build(builder: &mut Builder, commands: &[Vec<String>], program: &str) -> 
     let filled: Vec<Vec<String>> =
         commands.iter().map(|command| command.iter().map(|word| fill(word)).collect()).collect();
 
+    // Cells that differ only in how they are run get the same name, and so the same steps.
+    let (case, toolchain) = (&builder.point.case.info.name, &builder.toolchain.spec.name);
+    let place = Place::Own(format!("{}-{}", plain(case), &digest(&(case, toolchain, &filled, &env, &program))[..12]));
     let mut inputs = Vec::new();
     for (position, command) in filled.into_iter().enumerate() {
         command.first().map_or(Ok(()), |program| builder.toolchain.tools.require(program))?;
         let product = (position + 1 == commands.len()).then_some(program.as_str());
         let step = builder.step(StepKind::Build, command, inputs, product);
-        inputs = vec![builder.add(Step { env: env.clone(), place: Place::Cell(builder.point.id.clone()), ..step })];
+        inputs = vec![builder.add(Step { env: env.clone(), place: place.clone(), ..step })];
     }
 
     let program = if program.starts_with(['/', '.']) { program } else { format!("./{program}") };
@@ -27,6 +31,11 @@ pub fn build(builder: &mut Builder, commands: &[Vec<String>], program: &str) -> 
         return super::sources::python_script(builder, &program, inputs);
     }
     Ok(Program::new(vec![program], inputs))
+}
+
+/// Build systems choke on many characters in a path.
+fn plain(name: &str) -> String {
+    name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(100).collect()
 }
 
 /// The variables by which build systems take their compilers and flags.

@@ -123,11 +123,6 @@ fn assemble(mut builder: Builder) -> Result<Recipe, String> {
     let run = Step {
         // The trace's variables come last: with another value the counts would be wrong.
         env: defaults.chain(builder.env.clone()).chain(trace_env).collect(),
-        place: if let Build::Commands { .. } = case.build {
-            Place::Cell(builder.point.id.clone())
-        } else {
-            Place::Apart
-        },
         files: program.files,
         timeout: case.timeout.unwrap_or(builder.run.timeout),
         ..builder.step(

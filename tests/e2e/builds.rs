@@ -84,3 +84,15 @@ fn a_missing_tool_is_a_skip_and_a_missing_program_a_failure() {
         "did not make demo",
     );
 }
+
+#[test]
+fn cells_that_differ_only_in_their_arguments_share_the_build_but_not_what_they_write() {
+    let case = "model = 'none'\nbuild = [['./build.sh', '{source_dir}']]\nprogram = 'bin/demo'
+        axes.n = { one.args = 1, two.args = 2, other.env.X = 1 }";
+    let build =
+        "#!/bin/sh\necho x >>\"$1/builds\"; mkdir bin; echo 1 >data; cp \"$1/demo.sh\" bin/real; ln -s real bin/demo";
+    let project = project(HOST, case).script("build.sh", build);
+    let project = project.script("demo.sh", "#!/bin/sh\ngrep -qx 1 data && echo 2 >data");
+    project.run("-j1", 0).all(3, "pass");
+    assert_eq!(project.read("builds").lines().count(), 2);
+}

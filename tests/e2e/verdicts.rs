@@ -174,6 +174,12 @@ fn no_program_finds_what_another_or_an_earlier_attempt_wrote() {
     Project::running(body, "axes.n = { a = {}, b.args = 'write', c = {}, d.args = 'write', e = {} }")
         .run("-j 1", 0)
         .all(5, "pass");
+    let body = r#"FILE *own = fopen("libcase.so", "a+"); fseek(own, -1, SEEK_END);
+        if (fgetc(own) == 'X') return 1; if (argc > 1) fputc('X', own);"#;
+    let rest = "library = 'lib.c'\naxes.link = 'shared'\naxes.n = { a.args = 'spoil', b = {} }";
+    let project =
+        Project::running(&format!("int f(void); f(); {body}"), rest).file("lib.c", "int f(void) { return 0; }");
+    project.run("-j 1", 0).all(2, "pass");
     let body = r#"return access("left", F_OK) ? !!fopen("left", "w") : 0;"#;
     Project::running(body, "[run]\nretries = 1").run("", 1).all(1, "fail run");
 }
