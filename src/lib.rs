@@ -25,6 +25,7 @@ mod store;
 
 mod execute;
 
+mod cluster;
 mod report;
 
 mod amend;

@@ -25,7 +25,7 @@ pub fn known_rules(run: &Run) -> (String, usize) {
         run.cells.iter().filter(|cell| matches!(cell.verdict, Verdict::Fail | Verdict::Timeout)).collect();
     let mut groups: IndexMap<Failure, Vec<&CellResult>> = IndexMap::new();
     for cell in &failed {
-        for mismatch in independent(&cell.mismatches, cell.mismatches.first().is_some_and(Mismatch::names_a_cause)) {
+        for mismatch in independent(&cell.mismatches, cell.mismatches.first().is_some_and(|first| first.has_cause)) {
             let cells = groups.entry(failure(cell, mismatch)).or_default();
             if cells.last().is_none_or(|last| last.id != cell.id) {
                 cells.push(cell);

@@ -10,7 +10,7 @@ use crate::judge::{compare, golden_text};
 use crate::model::{
     Cell, CellResult, Check, ExpectedText, Output, Plan, Run, Stage, TextOrigin, Tolerance, Verdict, regex,
 };
-use crate::store::publish;
+use crate::store::{publish, whole_output};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "snake_case")]
@@ -147,13 +147,9 @@ fn observed(witness: &Witness, folder: &Path) -> Result<Vec<u8>, String> {
     {
         return Err(format!("{} did not run well: {message}", result.id));
     }
-    let bytes = |output: &Output| match &output.file {
-        _ if output.cut => Err(format!("the {stream} of {} was cut off", result.id)),
-        Some(file) => {
-            std::fs::read(folder.join(file)).map_err(|error| format!("cannot read the run's {file}: {error}"))
-        }
-        None if output.text.len() as u64 == output.bytes => Ok(output.text.clone().into_bytes()),
-        None => Err(format!("the run holds only a part of the {stream} of {}", result.id)),
+    let bytes = |output: &Output| {
+        let loss = if output.cut { "was cut off" } else { "is not stored whole" };
+        whole_output(folder, output).ok_or_else(|| format!("the {stream} of {} {loss}", result.id))
     };
     let step = result.execution().ok_or_else(|| format!("{} has no output", result.id))?;
     match stream {

@@ -30,6 +30,10 @@ pub fn digest(value: &impl Serialize) -> Digest {
     hex(&hasher)
 }
 
+pub fn digest_bytes(bytes: &[u8]) -> Digest {
+    hex(blake3::Hasher::new().update(bytes))
+}
+
 pub fn digest_file(path: &Path) -> std::io::Result<Digest> {
     Ok(hex(blake3::Hasher::new().update_reader(std::fs::File::open(path)?)?))
 }

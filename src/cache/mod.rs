@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use entry::{Stored, link_or_copy};
-pub use inputs::{Digest, digest, digest_file};
+pub use inputs::{Digest, digest, digest_bytes, digest_file};
 pub use tidy::remove;
 pub use watch::Watch;
 
@@ -33,6 +33,7 @@ const ALWAYS_READ: [&str; 7] = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LANG",
 #[derive(Debug)]
 pub struct Cache {
     folder: PathBuf,
+    size_limit: u64,
     watcher: OnceLock<Result<Watcher, String>>,
     observer: Observer,
     has_grown: AtomicBool,
@@ -49,9 +50,15 @@ pub struct Request<'a> {
 }
 
 impl Cache {
-    pub fn in_folder(work_root: &Path) -> Self {
+    pub fn in_folder(work_root: &Path, size_limit: u64) -> Self {
         let folder = std::path::absolute(work_root.join(FOLDER)).unwrap_or_else(|_| work_root.join(FOLDER));
-        Self { folder, watcher: OnceLock::new(), observer: Observer::default(), has_grown: AtomicBool::new(false) }
+        Self {
+            folder,
+            size_limit,
+            watcher: OnceLock::new(),
+            observer: Observer::default(),
+            has_grown: AtomicBool::new(false),
+        }
     }
 
     /// Puts the stored products into `folder`, or says why the command has to run.
@@ -76,9 +83,9 @@ impl Cache {
     }
 
     /// Drops the entries that were used longest ago until the rest fit.
-    pub fn trim(&self, limit: u64) {
+    pub fn trim(&self) {
         if self.has_grown.load(Ordering::Relaxed) {
-            tidy::trim(&self.folder, limit);
+            tidy::trim(&self.folder, self.size_limit);
         }
     }
 }

@@ -15,8 +15,8 @@ pub struct Args {
 }
 
 pub fn clean(args: &Args) -> Outcome {
-    let root = args.work.path(&args.matrix)?;
-    crate::cache::remove(&root).and_then(|()| WorkFolder::remove_finished(&root)).map_err(harness_fault)?;
+    let root = args.work.path(&args.matrix.home());
+    crate::cache::remove(&root).and_then(|()| WorkFolder::remove_unused(&root)).map_err(harness_fault)?;
     print(&format!("Removed the cache and the finished builds in {}\n", shown(&root)))?;
     Ok(Status::AsExpected)
 }

@@ -19,7 +19,11 @@ pub fn schema() -> Outcome {
 
 pub fn completions(args: &Completions) -> Outcome {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "offmatrix", &mut script);
+    // clap would complete the hidden commands too.
+    let all = Cli::command();
+    let public = all.get_subcommands().filter(|each| !each.is_hide_set()).cloned();
+    let mut command = clap::Command::new("offmatrix").version(env!("CARGO_PKG_VERSION")).subcommands(public);
+    clap_complete::generate(args.shell, &mut command, "offmatrix", &mut script);
     print_exactly(&String::from_utf8_lossy(&script))?;
     Ok(Status::AsExpected)
 }
@@ -40,7 +44,7 @@ pub fn man() -> Outcome {
     let title = |command: &clap::Command| format!("offmatrix {}", command.get_name());
     let parts = [("Description".to_owned(), command.clone())]
         .into_iter()
-        .chain(command.get_subcommands().map(|each| (title(each), each.clone())));
+        .chain(command.get_subcommands().filter(|each| !each.is_hide_set()).map(|each| (title(each), each.clone())));
     for (title, part) in parts {
         let help = part
             .term_width(72)

@@ -2,10 +2,10 @@ use std::fmt::Write;
 
 use serde_json::json;
 
-use super::output::{Format, print, print_json};
+use super::output::{Format, note, print, print_json};
 use super::selection::Selection;
 use super::{Outcome, Status};
-use crate::model::{Cell, Plan, Step};
+use crate::model::{Cell, Plan, Shard, Step};
 use crate::report::{command_line, inert};
 
 /// List the cells, without building anything
@@ -16,6 +16,9 @@ use crate::report::{command_line, inert};
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// Only this part of the cells, such as 2/3
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     /// Show each step's command line
     #[arg(long)]
     commands: bool,
@@ -31,26 +34,30 @@ pub fn list(args: &Args) -> Outcome {
     // Freeing a large plan piece by piece would take a fifth of the command's time.
     let planned = std::mem::ManuallyDrop::new(args.selection.plan_only()?);
     let plan = &planned.plan;
+    plan.notes.iter().for_each(|text| note(&format!("note: {text}")));
+    let chosen =
+        args.shard.map_or_else(|| planned.chosen.clone(), |shard| crate::plan::shard(plan, &planned.chosen, shard));
+    let cells = chosen.iter().map(|index| &plan.cells[*index]);
     let skipped = |cell: &Cell| cell.recipe.as_ref().err().map(|obstacle| obstacle.reason().to_owned());
     if args.format == Format::Json {
         let describe = |cell: &Cell| {
             let mut entry = json!({ "id": cell.id, "case": cell.case, "toolchain": cell.toolchain, "axes": cell.axes, "skipped": skipped(cell) });
             if args.commands {
                 entry["steps"] = steps(plan, cell)
-                    .map(|step| json!({ "kind": step.kind, "command": step.command, "env": step.env }))
+                    .map(|step| json!({ "kind": step.kind, "command": step.command, "env": step.shown_env() }))
                     .collect();
             }
             entry
         };
-        print_json(&json!({ "cells": plan.cells.iter().map(describe).collect::<Vec<_>>() }))?;
+        print_json(&json!({ "cells": cells.map(describe).collect::<Vec<_>>() }))?;
         return Ok(Status::AsExpected);
     }
 
     let mut text = String::new();
-    for cell in &plan.cells {
+    for cell in cells {
         writeln!(text, "{}", cell.id)?;
         if args.commands {
-            let lines = steps(plan, cell).map(|step| command_line(&step.env, &step.command));
+            let lines = steps(plan, cell).map(|step| command_line(&step.shown_env(), &step.command));
             for line in lines.chain(skipped(cell).map(|reason| format!("# skipped: {reason}"))) {
                 writeln!(text, "  {}", inert(&line))?;
             }

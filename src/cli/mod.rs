@@ -2,6 +2,7 @@
 
 mod adopt;
 mod bless;
+mod bundle;
 mod clean;
 mod describe;
 mod diff;
@@ -10,20 +11,28 @@ mod explain;
 mod init;
 mod list;
 mod output;
+mod planning;
 mod progress;
 mod publish;
 mod report;
 mod repro;
+mod resume;
 mod run;
 mod selection;
 mod session;
 mod show;
+mod signals;
+mod submit;
+mod task;
 mod trace;
 mod trial;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::cluster::slurm::TASK_COMMAND;
+use crate::process;
 
 /// Builds GPU offload programs every way, runs them, and proves where they ran.
 #[derive(Parser)]
@@ -60,6 +69,7 @@ enum Command {
     Adopt(adopt::Args),
     Trace(trace::Args),
     Explain(explain::Args),
+    Bundle(bundle::Args),
     Clean(clean::Args),
     /// Print the JSON Schema of matrix.toml, for editors
     #[command(after_help = "Example:\n  offmatrix schema > matrix.schema.json")]
@@ -68,6 +78,10 @@ enum Command {
     /// Print the manual page
     #[command(after_help = "Example:\n  offmatrix man | man -l -")]
     Man,
+    #[command(hide = true, name = TASK_COMMAND)]
+    Task(task::Args),
+    #[command(hide = true, name = process::GUARD_COMMAND)]
+    Guard,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -131,7 +145,14 @@ pub fn main() -> ExitCode {
         Command::Completions(args) => describe::completions(&args),
         Command::Man => describe::man(),
         Command::Trace(args) => trace::trace(&args),
+        Command::Bundle(args) => bundle::bundle(&args),
+        Command::Task(args) => task::task(&args),
+        Command::Guard => {
+            process::guard();
+            Ok(Status::AsExpected)
+        }
     };
+    process::dismiss_guard();
     ExitCode::from(outcome.unwrap_or_else(|Failure(status, error)| {
         output::note(&format!("offmatrix: {error:#}"));
         status

@@ -14,6 +14,7 @@ pub struct Progress {
     total: usize,
     finished: usize,
     unexpected: usize,
+    status: String,
 }
 
 impl Progress {
@@ -26,21 +27,37 @@ impl Progress {
             bar.set_style(style);
             bar.enable_steady_tick(Duration::from_millis(500));
         }
-        Self { bar, total, finished: 0, unexpected: 0 }
+        Self { bar, total, finished: 0, unexpected: 0, status: String::new() }
+    }
+
+    pub fn say(&self, line: &str) {
+        self.bar.as_ref().map_or_else(|| note(line), |bar| bar.println(inert(line)));
+    }
+
+    /// What is going on elsewhere. Without a bar, it is said whenever it changes.
+    pub fn status(&mut self, status: String) {
+        match &self.bar {
+            Some(bar) => bar.set_message(inert(&status)),
+            None if status != self.status => note(&status),
+            None => {}
+        }
+        self.status = status;
     }
 
     pub fn show(&mut self, event: &Event) {
-        let cell = match (event, &self.bar) {
-            (Event::Finished(cell), _) => cell,
-            (Event::Started { cell, activity }, Some(bar)) => return bar.set_message(format!("{activity} {cell}")),
-            (Event::Started { .. }, None) => return,
+        let (cell, outcome, verdict) = match event {
+            Event::Finished(cell) => (cell, cell.outcome(), cell.verdict),
+            Event::Built(cell) => (cell, Verdict::Built.to_string(), Verdict::Built),
+            Event::Started { cell, activity } => {
+                return self.bar.iter().for_each(|bar| bar.set_message(format!("{activity} {cell}")));
+            }
         };
         self.finished += 1;
-        self.unexpected += usize::from(cell.verdict.is_unexpected());
-        let line = format!("{:<16} {}", cell.outcome(), cell.id);
+        self.unexpected += usize::from(verdict.is_unexpected());
+        let line = format!("{outcome:<16} {}", cell.id);
         match &self.bar {
             // The summary says once why cells were skipped.
-            None if cell.verdict == Verdict::Skipped => {}
+            None if verdict == Verdict::Skipped => {}
             None => note(&format!(
                 "[{:>width$}/{}] {line}",
                 self.finished,
@@ -48,9 +65,9 @@ impl Progress {
                 width = self.total.to_string().len()
             )),
             Some(bar) => {
-                if cell.verdict.is_unexpected() {
+                if verdict.is_unexpected() {
                     bar.set_prefix(format!(", {} unexpected", self.unexpected));
-                    bar.println(inert(&line));
+                    self.say(&line);
                 }
                 bar.inc(1);
             }

@@ -1,13 +1,49 @@
 //! What `run` and `report` both do with a finished run.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::output::{in_github_actions, note, print, print_exactly, shown};
-use super::{Failure, harness_fault};
-use crate::model::Run;
+use super::output::{in_github_actions, note, print, print_exactly, screen, shown};
+use super::{Failure, Status, harness_fault};
+use crate::model::{Run, Verdict};
 use crate::report::{self, Digest};
-use crate::store::{self, Destination};
+use crate::store::{self, Destination, Runs};
+
+#[derive(clap::Args)]
+pub struct Baseline {
+    /// Say what changed since this run; if it does not exist, that is a note
+    #[arg(id = "baseline", long, value_name = "RUN")]
+    pub path: Option<PathBuf>,
+    /// Fail only for cells that did not fail in the baseline
+    #[arg(long, requires = "baseline")]
+    regressions_only: bool,
+}
+
+impl Baseline {
+    pub fn open_if_there(&self) -> anyhow::Result<Option<Run>> {
+        self.path.as_deref().filter(|path| store::holds_a_run(path)).map(store::open).transpose()
+    }
+
+    pub fn status(&self, run: &Run) -> Status {
+        let regressed = run.comparison.as_ref().is_some_and(|comparison| comparison.has_regression());
+        match run.cells.iter().map(|cell| cell.verdict).min() {
+            Some(Verdict::Error) => Status::CannotJudge,
+            _ if !run.problems.is_empty() => Status::CannotJudge,
+            Some(worst) if worst.is_unexpected() && (regressed || !self.regressions_only) => Status::Failed,
+            _ => Status::AsExpected,
+        }
+    }
+}
+
+/// Gives the run its folder: `out`, or a new one among `runs`, whose name becomes its id.
+pub fn place(mut run: Run, out: Option<&Path>, runs: &Runs) -> Result<(Run, Destination), Failure> {
+    let Some(folder) = out else {
+        let folder;
+        (run.id, folder) = runs.create(&store::new_id()).map_err(harness_fault)?;
+        return Ok((run, Destination::claim(&folder).map_err(harness_fault)?));
+    };
+    Ok((run, Destination::claim(folder)?))
+}
 
 pub fn compare_with(run: &mut Run, baseline: &Run) {
     run.comparison = Some(report::compare(baseline, run));
@@ -15,7 +51,9 @@ pub fn compare_with(run: &mut Run, baseline: &Run) {
 }
 
 pub fn publish(digest: &Digest, destination: &Destination) -> Result<(), Failure> {
-    report::write_all(digest, destination).map_err(harness_fault)?;
+    // Each is attempted even if the other fails: the disk may be full, or the terminal gone.
+    let written = report::write_all(digest, destination).map_err(harness_fault);
+    print(&report::overview(digest, screen())).and(written)?;
     print(&format!("Report: {}\n", shown(&destination.path().join(store::HTML))))?;
     if !in_github_actions() {
         return Ok(());

@@ -3,16 +3,21 @@ use std::path::PathBuf;
 
 use anyhow::anyhow;
 
-use super::output::{note, print, screen, shown};
-use super::publish::{compare_with, publish};
+use super::output::{note, print, shown};
+use super::planning::Planned;
+use super::publish::{Baseline, compare_with, place, publish};
+use super::resume::Resumed;
 use super::selection::Selection;
-use super::session::{Jobs, WorkRoot, carry_out, new_run};
-use super::{Failure, Outcome, Status, harness_fault, word};
-use crate::cache::Cache;
-use crate::config::Matrix;
-use crate::model::{Glob, Run, Target, Verdict, counted, suggestion};
+use super::session::{Building, Session, new_run};
+use super::signals::Signals;
+use super::submit::Submitter;
+use super::{Outcome, Status, harness_fault, word};
+use crate::cluster::{bundle, slurm};
+use crate::execute::Goal;
+use crate::model::{Part, Request, Run, Shard, Target, shell_word};
 use crate::report::{self, Digest};
-use crate::store::{self, Destination, RunWriter, Runs};
+use crate::store::{self, RunWriter, Runs, WorkFolder};
+use crate::{config, judge, plan};
 
 /// Build, run and judge the cells of a matrix, and write its reports
 #[derive(clap::Args)]
@@ -20,135 +25,151 @@ use crate::store::{self, Destination, RunWriter, Runs};
 Examples:
   offmatrix run
   offmatrix run 'declare-globals*' --only link=shared,family=gcc
-  offmatrix run --baseline reports/latest --require-toolchain 'gcc-*' --require-device=nvidia")]
+  offmatrix run --baseline reports/latest --require-toolchain 'gcc-*' --require-device=nvidia
+  offmatrix run --resume reports/latest")]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
     /// Only the cells that were unexpected in the latest run
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["shard", "resume"])]
     failed: bool,
-    #[command(flatten)]
-    jobs: Jobs,
     /// The run's folder [default: reports/<run id> beside the matrix]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    work: WorkRoot,
-    /// Build everything afresh, and leave the cache as it is
-    #[arg(long)]
-    no_cache: bool,
+    building: Building,
     /// Fail if a cell is built but cannot be run; with a value, only a cell of that target
     #[arg(long, value_name = "TARGET", num_args = 0..=1, require_equals = true, value_delimiter = ',', value_parser = word::<Target>)]
     require_device: Option<Vec<Target>>,
-    /// Treat the toolchains that match as `required`
-    #[arg(long, value_name = "GLOB")]
-    require_toolchain: Vec<Glob>,
-    /// Say what changed since this run; if it does not exist, that is a note
+    #[command(flatten)]
+    baseline: Baseline,
+    /// Complete this run: only its `error` cells are run, with the options that it had
     #[arg(long, value_name = "RUN")]
-    baseline: Option<PathBuf>,
-    /// Fail only for cells that did not fail in the baseline
-    #[arg(long, requires = "baseline")]
-    regressions_only: bool,
+    resume: Option<PathBuf>,
+    /// Only this part of the cells, such as 2/3; `report` merges the parts
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Run what `offmatrix bundle` has built, in place of a matrix
+    #[arg(long, value_name = "FILE", conflicts_with = "arch")]
+    bundle: Option<PathBuf>,
+    /// Run the cells as a Slurm job array, as the matrix's [slurm] table says
+    #[arg(long)]
+    slurm: bool,
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let mut matrix = args.selection.matrix.load()?;
-    require_toolchains(&mut matrix, &args.require_toolchain)?;
-    let runs = Runs::beside(&matrix.path);
-    let failed = args.failed.then(|| store::open(&runs.latest())).transpose()?.map(|latest| {
-        latest.cells.into_iter().filter(|cell| cell.verdict.is_unexpected()).map(|cell| cell.id).collect::<HashSet<_>>()
-    });
-    if failed.as_ref().is_some_and(|ids| ids.is_empty()) {
-        // For the errors in its arguments.
-        args.selection.plan_only()?;
+    let signals = Signals::watch()?;
+    let resumed = args.resume.as_deref().map(|path| Resumed::open(path, args.out.as_deref())).transpose()?;
+    let request = request(args, resumed.as_ref())?;
+    let matrix =
+        resumed.as_ref().map_or(args.selection.matrix.clone(), |resumed| resumed.matrix(&args.selection.matrix));
+    let (runs, work_root) = (Runs::beside(&matrix.home()), args.building.work.path(&matrix.home()));
+    // Before anything is written, because these may be the very folder that the run goes to.
+    let baseline = args.baseline.open_if_there()?;
+    let spared = args.baseline.path.as_ref().and_then(|path| path.canonicalize().ok());
+    let latest = if args.failed { Some(store::open(&runs.latest())?) } else { None };
+    let ids = resumed.as_ref().map_or_else(|| latest.as_ref().map(unexpected_ids), Resumed::ids);
+    if request.slurm {
+        slurm::check_installed().map_err(harness_fault)?;
+    }
+
+    let nothing_failed = ids.as_ref().is_some_and(|ids| ids.is_empty());
+    let ids = ids.filter(|_| !nothing_failed);
+    let create_work = || WorkFolder::create(&work_root).map_err(harness_fault);
+    let cache_root = args.building.cache_root(&matrix.home());
+    let (planned, work) = match &request.bundle {
+        None => {
+            (Planned::of_matrix(&mut matrix.load()?, &request, ids.clone(), cache_root.as_deref())?, create_work()?)
+        }
+        Some(file) => {
+            let work = create_work()?;
+            bundle::unpack(file, &work.path().join("bundle"))?;
+            let mut planned = Planned::of_bundle(&work.path().join("bundle"), &request, ids.clone())?;
+            // The table describes this site, so it is never the bundle's.
+            if let (true, Ok(path)) = (request.slurm, matrix.path()) {
+                planned.slurm = config::load(&path)?.slurm;
+            }
+            (planned, work)
+        }
+    };
+    if nothing_failed {
         print(&format!("No cell was unexpected in {}, so nothing was run.\n", shown(&runs.latest())))?;
         return Ok(Status::AsExpected);
     }
-    // Before anything is written, because the baseline may be the very folder that --out names.
-    let baseline =
-        args.baseline.as_ref().filter(|path| store::holds_a_run(path)).map(|path| store::open(path)).transpose()?;
-    let work_root = args.work.path(&args.selection.matrix)?;
-    let planned = args.selection.plan(matrix, failed, (!args.no_cache).then(|| Cache::in_folder(&work_root)))?;
 
-    let mut run = new_run(&planned);
-    if let (Some(path), None) = (&args.baseline, &baseline) {
-        run.notes.push(format!("There is no baseline at {}, so nothing was compared.", shown(path)));
-    }
-    let writer = RunWriter::start(destination(args, &runs, &mut run)?, &run).map_err(harness_fault)?;
-    let latest = if baseline.is_none() { store::open(&runs.latest()).ok() } else { None };
-    let signalled =
-        carry_out(&planned, &mut run, &writer, &work_root, &args.jobs, baseline.as_ref().or(latest.as_ref()))?;
-    let keep_runs = planned.matrix.run.keep_runs;
-    drop(planned);
-
-    run.problems.extend(problems(&run, args));
-    match baseline {
-        Some(baseline) => compare_with(&mut run, &baseline),
-        None => latest.into_iter().for_each(|latest| report::inherit_history(&mut run, &latest)),
-    }
-    let digest = Digest::of(&run);
-    print(&report::overview(&digest, screen()))?;
-    publish(&digest, &writer.destination)?;
-    if args.out.is_none() {
-        let tidied = runs.set_latest(&run.id).and_then(|()| runs.prune(keep_runs, args.baseline.as_deref()));
-        tidied.unwrap_or_else(|error| note(&format!("note: {error:#}")));
-    }
-    Ok(signalled.unwrap_or_else(|| status(&run, args)))
-}
-
-fn require_toolchains(matrix: &mut Matrix, globs: &[Glob]) -> anyhow::Result<()> {
-    for glob in globs {
-        let names = || matrix.toolchains.iter().map(|toolchain| &toolchain.name);
-        if !names().any(|name| glob.is_match(name)) {
-            return Err(anyhow!(
-                "--require-toolchain: no toolchain matches `{glob}`; {}",
-                suggestion(glob.as_str(), names())
-            ));
-        }
-        matrix.toolchains.iter_mut().for_each(|toolchain| toolchain.required |= glob.is_match(&toolchain.name));
-    }
-    Ok(())
-}
-
-fn destination(args: &Args, runs: &Runs, run: &mut Run) -> Result<Destination, Failure> {
-    let Some(folder) = &args.out else {
-        let folder;
-        (run.id, folder) = runs.create(&run.id).map_err(harness_fault)?;
-        return Destination::claim(&folder).map_err(harness_fault);
+    let latest = latest.or_else(|| baseline.is_none().then(|| store::open(&runs.latest()).ok()).flatten());
+    let shard = args.shard.or(resumed.as_ref().and_then(Resumed::shard));
+    let fresh = Run { request, ..part_of(&planned, shard) };
+    signals.token();
+    let is_new = resumed.is_none();
+    let (mut run, destination) = match resumed {
+        Some(resumed) => resumed.continue_as(fresh)?,
+        None => place(fresh, args.out.as_deref(), &runs)?,
     };
-    Ok(Destination::claim(folder)?)
+    let mut writer = RunWriter::start(destination, &run).map_err(harness_fault)?;
+    let is_kept_in_reports = is_new && args.out.is_none();
+    if is_kept_in_reports {
+        // At once, or after a kill the last run's reports would pass for this one's.
+        runs.set_latest(&run.id).unwrap_or_else(|error| note(&format!("note: {error:#}")));
+    }
+
+    let earlier = baseline.as_ref().or(latest.as_ref());
+    let session = Session { earlier, ..Session::new(&planned, &signals, &args.building.jobs, work.path()) };
+    if run.request.slurm {
+        Submitter { session: &session, work_root: &work_root, cache_root, ids }.carry_out(&mut run, &mut writer)?;
+    } else {
+        session.carry_out(Goal::Judge, &mut run, &writer)?;
+    }
+    let keep_runs = planned.keep_runs;
+    drop(planned);
+    work.finish();
+
+    run.problems.extend(judge::shortfalls(&run));
+    match (baseline, &args.baseline.path) {
+        (Some(baseline), _) => compare_with(&mut run, &baseline),
+        (None, path) => {
+            run.notes.extend(
+                path.iter().map(|path| format!("There is no baseline at {}, so nothing was compared.", shown(path))),
+            );
+            latest.into_iter().filter(|_| is_new).for_each(|latest| report::inherit_history(&mut run, &latest));
+        }
+    }
+    publish(&Digest::of(&run), &writer.destination)?;
+    if run.cells.iter().any(|cell| cell.interrupted) {
+        note(&format!("To run the rest: offmatrix run --resume {}", shell_word(&shown(writer.destination.path()))));
+    }
+    if is_kept_in_reports {
+        runs.prune(keep_runs, spared.as_deref()).unwrap_or_else(|error| note(&format!("note: {error:#}")));
+    }
+    Ok(signals.status().unwrap_or_else(|| args.baseline.status(&run)))
 }
 
-fn problems(run: &Run, args: &Args) -> Vec<String> {
-    let mut problems = Vec::new();
-    if run.cells.iter().all(|cell| cell.verdict == Verdict::Skipped) {
-        problems.push("nothing was judged, because every cell was skipped".to_owned());
-    }
-    if let Some(targets) = &args.require_device {
-        let required = |cell| targets.is_empty() || run.target_of(cell).is_some_and(|target| targets.contains(&target));
-        let unrun = run.cells.iter().filter(|cell| cell.verdict == Verdict::Built && required(cell)).count();
-        if unrun > 0 {
-            problems.push(format!("a device is required, but {} could not be run", counted(unrun, "cell")));
-        }
-        // With its compilers missing too, a target has no `built` cell to betray the absent device.
-        let ran_on =
-            |target: &Target| run.cells.iter().any(|cell| cell.attempts > 0 && run.target_of(cell) == Some(*target));
-        let gpus = || run.toolchains.iter().map(|toolchain| toolchain.target).filter(|target| target.is_gpu());
-        if targets.is_empty() && unrun == 0 && gpus().next().is_some() && !gpus().any(|target| ran_on(&target)) {
-            problems.push("a device is required, but no cell ran on a GPU".to_owned());
-        }
-        let idle = targets.iter().filter(|target| unrun == 0 && !ran_on(target));
-        problems.extend(idle.map(|target| format!("the {} is required, but no cell ran on it", target.device())));
-    }
-    problems
+fn unexpected_ids(run: &Run) -> HashSet<String> {
+    run.cells.iter().filter(|cell| cell.verdict.is_unexpected()).map(|cell| cell.id.clone()).collect()
 }
 
-fn status(run: &Run, args: &Args) -> Status {
-    let regressed = run.comparison.as_ref().is_some_and(|comparison| comparison.has_regression());
-    match run.cells.iter().map(|cell| cell.verdict).min() {
-        Some(Verdict::Error) => Status::CannotJudge,
-        _ if !run.problems.is_empty() => Status::CannotJudge,
-        Some(worst) if worst.is_unexpected() && (regressed || !args.regressions_only) => Status::Failed,
-        _ => Status::AsExpected,
-    }
+fn request(args: &Args, resumed: Option<&Resumed>) -> anyhow::Result<Request> {
+    let bundle = args
+        .bundle
+        .as_deref()
+        .map(|file| config::real_path(file).map_err(|error| anyhow!("cannot read {}: {error}", file.display())));
+    let request = Request {
+        cells: args.selection.choice(),
+        failed: args.failed,
+        require_toolchain: args.building.require_toolchain.clone(),
+        require_device: args.require_device.clone(),
+        bundle: bundle.transpose()?,
+        slurm: args.slurm,
+    };
+    Ok(match resumed {
+        Some(resumed) => resumed.completed(request),
+        None => request,
+    })
+}
+
+fn part_of(planned: &Planned, shard: Option<Shard>) -> Run {
+    let Some(shard) = shard else { return new_run(planned, &planned.chosen) };
+    let cells = plan::shard(&planned.plan, &planned.chosen, shard);
+    let positions = cells.iter().filter_map(|cell| planned.chosen.binary_search(cell).ok()).collect();
+    Run { shard: Some(Part { shard, total: planned.chosen.len(), positions }), ..new_run(planned, &cells) }
 }

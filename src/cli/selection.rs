@@ -1,19 +1,15 @@
 //! The arguments by which several commands find a matrix, its cells, or a stored run.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 
-use crate::cache::Cache;
+use super::planning::Planned;
 use crate::config::{self, Matrix};
-use crate::model::{CellResult, DiagnosisRule, Glob, Machine, Plan, Run, case_names, suggestion};
-use crate::plan::{self, Filter};
+use crate::model::{CellResult, Choice, DiagnosisRule, Glob, Request, Run, suggestion};
 use crate::store::{self, Runs, WorkFolder};
-use crate::toolchain::{self, Toolchain};
 
-#[derive(clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct MatrixFile {
     /// The matrix [default: matrix.toml here or in a folder above]
     #[arg(short, long, value_name = "FILE")]
@@ -30,6 +26,17 @@ impl MatrixFile {
         candidates.find(|path| path.is_file()).context(
             "there is no matrix.toml here or in a folder above; name one with -m, or write one with `offmatrix init`",
         )
+    }
+
+    /// This one if it was named, and otherwise that at `path`.
+    pub fn or(&self, path: &Path) -> Self {
+        Self { matrix: self.matrix.clone().or(Some(path.to_owned())) }
+    }
+
+    /// The path beside which runs and builds are kept. Where there is no matrix, as for a bundle, it is here.
+    pub fn home(&self) -> PathBuf {
+        let path = self.path().unwrap_or_else(|_| "matrix.toml".into());
+        config::real_path(&path).unwrap_or(path)
     }
 
     pub fn load(&self) -> anyhow::Result<Matrix> {
@@ -62,67 +69,22 @@ pub struct Selection {
     /// Leave out the cells that match
     #[arg(long, value_name = "SELECTOR")]
     skip: Vec<String>,
-}
-
-pub struct Planned {
-    pub matrix: Matrix,
-    pub machine: Machine,
-    pub toolchains: Vec<Toolchain>,
-    pub cache: Option<Arc<Cache>>,
-    pub plan: Plan,
-}
-
-impl Planned {
-    pub fn new(matrix: Matrix, filter: &Filter, cache: Option<Cache>) -> anyhow::Result<Self> {
-        let specs: Vec<_> = matrix.toolchains.iter().filter(|spec| filter.may_need(&matrix, spec)).collect();
-        let machine = toolchain::machine(&specs.iter().map(|spec| spec.target).collect::<Vec<_>>());
-        let cache = cache.map(Arc::new);
-        let toolchains = toolchain::find_all(&matrix, &specs, &machine.gpus, cache.as_ref());
-        let plan = plan::plan(&matrix, &toolchains, filter).map_err(|error| anyhow!(error))?;
-        Ok(Self { matrix, machine, toolchains, cache, plan })
-    }
+    /// The GPU to build for where a toolchain names none, such as sm_90 [default: the one present]
+    #[arg(long)]
+    arch: Vec<String>,
 }
 
 impl Selection {
-    /// For a command that builds nothing: it uses the cache that a run has left, and starts none.
-    pub fn plan_only(&self) -> anyhow::Result<Planned> {
-        let matrix = self.matrix.load()?;
-        let root = Some(WorkFolder::default_root(&matrix.path)).filter(|root| root.is_dir());
-        self.plan(matrix, None, root.map(|root| Cache::in_folder(&root)))
+    pub fn choice(&self) -> Choice {
+        Choice { names: self.names.clone(), only: self.only.clone(), skip: self.skip.clone(), arch: self.arch.clone() }
     }
 
-    pub fn plan(&self, matrix: Matrix, ids: Option<HashSet<String>>, cache: Option<Cache>) -> anyhow::Result<Planned> {
-        let selectors = |option: &str, texts: &[String]| -> anyhow::Result<Vec<_>> {
-            texts
-                .iter()
-                .map(|text| config::parse_filter(text, &matrix).map_err(|error| anyhow!("{option} {text}: {error}")))
-                .collect()
-        };
-        let filter = Filter {
-            names: self.names.clone(),
-            only: selectors("--only", &self.only)?,
-            skip: selectors("--skip", &self.skip)?,
-            ids,
-        };
-        let cases = || matrix.cases.iter().flat_map(|case| case_names(&case.info.name));
-        let may_be_an_id = |name: &Glob| name.as_str().contains('/');
-        if let Some(name) =
-            self.names.iter().find(|name| !may_be_an_id(name) && !cases().any(|case| name.is_match(case)))
-        {
-            bail!("no case matches `{name}`; {}", suggestion(name.as_str(), cases()));
-        }
-
-        let planned = Planned::new(matrix, &filter, cache)?;
-        let cells = &planned.plan.cells;
-        if cells.is_empty() {
-            bail!("no cell is selected; `offmatrix list` shows the cells that there are");
-        }
-        if let Some(name) =
-            self.names.iter().find(|name| !cells.iter().any(|cell| Filter::names_cell(name, &cell.case, &cell.id)))
-        {
-            bail!("no selected cell matches `{name}`; `offmatrix list` shows the cells that there are");
-        }
-        Ok(planned)
+    /// For a command that builds nothing: it uses the cache that a run has left, and starts none.
+    pub fn plan_only(&self) -> anyhow::Result<Planned> {
+        // Such a command ends soon, and freeing a large matrix would take a tenth of its time.
+        let mut matrix = std::mem::ManuallyDrop::new(self.matrix.load()?);
+        let root = Some(WorkFolder::default_root(&matrix.path)).filter(|root| root.is_dir());
+        Planned::of_matrix(&mut matrix, &Request { cells: self.choice(), ..Request::default() }, None, root.as_deref())
     }
 }
 
@@ -137,7 +99,7 @@ impl RunFolder {
     pub fn open(&self, matrix: &MatrixFile) -> anyhow::Result<(Run, PathBuf)> {
         let path = match &self.run {
             Some(path) => path.clone(),
-            None => Runs::beside(&matrix.path()?).latest(),
+            None => Runs::beside(&matrix.home()).latest(),
         };
         Ok((store::open(&path)?, store::folder_of(&path)))
     }

@@ -1,30 +1,36 @@
-//! Carries out a plan for whichever command made it: signals, progress and the journal.
+//! Carries out a run's unfinished cells on this machine, for whichever command made the plan.
 
-use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use anyhow::Context;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
-use super::output::note;
+use super::planning::Planned;
 use super::progress::Progress;
-use super::selection::{MatrixFile, Planned};
+use super::signals::Signals;
 use super::{Failure, Status, harness_fault};
 use crate::config::Matrix;
-use crate::execute::{self, Event, Job};
-use crate::model::{RUN_FORMAT, Run};
-use crate::plan::Filter;
-use crate::store::{Destination, RunWriter, WorkFolder};
+use crate::execute::{self, Event, Goal, Job, Made, ReferenceOutput};
+use crate::model::{Glob, Plan, RUN_FORMAT, Request, Run};
+use crate::store::{self, Destination, RunWriter, WorkFolder};
 use crate::toolchain::Toolchain;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Jobs {
     /// Commands at once [default: the cores that this process may use]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
+}
+
+impl Jobs {
+    fn count(&self) -> usize {
+        // Not every cluster confines a job to the cores that it was given.
+        let granted = std::env::var("SLURM_CPUS_ON_NODE").ok().and_then(|cores| cores.parse::<NonZero<usize>>().ok());
+        let cores = std::thread::available_parallelism().into_iter().chain(granted).min();
+        self.jobs.map_or(cores.map_or(1, NonZero::get), usize::from)
+    }
 }
 
 #[derive(clap::Args)]
@@ -35,8 +41,115 @@ pub struct WorkRoot {
 }
 
 impl WorkRoot {
-    pub fn path(&self, matrix: &MatrixFile) -> anyhow::Result<PathBuf> {
-        self.work_dir.clone().map_or_else(|| Ok(WorkFolder::default_root(&matrix.path()?)), Ok)
+    pub fn path(&self, matrix: &Path) -> PathBuf {
+        self.work_dir.clone().unwrap_or_else(|| WorkFolder::default_root(matrix))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Building {
+    #[command(flatten)]
+    pub jobs: Jobs,
+    #[command(flatten)]
+    pub work: WorkRoot,
+    /// Build everything afresh, and leave the cache as it is
+    #[arg(long)]
+    no_cache: bool,
+    /// Treat the toolchains that match as `required`
+    #[arg(long, value_name = "GLOB")]
+    pub require_toolchain: Vec<Glob>,
+}
+
+impl Building {
+    pub fn cache_root(&self, matrix: &Path) -> Option<PathBuf> {
+        (!self.no_cache).then(|| self.work.path(matrix))
+    }
+}
+
+/// The run of these cells as it stands before any has ended.
+pub fn new_run(planned: &Planned, cells: &[usize]) -> Run {
+    let (plan, started) = (&planned.plan, humantime::format_rfc3339_seconds(SystemTime::now()).to_string());
+    Run {
+        format: RUN_FORMAT,
+        id: store::new_id(),
+        offmatrix: env!("CARGO_PKG_VERSION").to_owned(),
+        started,
+        matrix: plan.matrix.clone(),
+        plan: plan.id.clone(),
+        machine: planned.machine.clone(),
+        toolchains: plan.toolchains.clone(),
+        cases: plan.cases.clone(),
+        notes: plan.notes.clone(),
+        cells: cells.iter().map(|index| execute::unfinished(&plan.cells[*index])).collect(),
+        ..Run::default()
+    }
+}
+
+/// The run's cells that have not ended, as indices into the plan's.
+pub fn pending(plan: &Plan, run: &Run) -> Vec<usize> {
+    let ids: HashSet<&str> = run.cells.iter().filter(|cell| cell.interrupted).map(|cell| &*cell.id).collect();
+    (0..plan.cells.len()).filter(|index| ids.contains(&*plan.cells[*index].id)).collect()
+}
+
+pub struct Session<'a> {
+    pub planned: &'a Planned,
+    pub signals: &'a Signals,
+    pub jobs: &'a Jobs,
+    pub work: &'a Path,
+    /// A run whose times tell which cells to start first.
+    pub earlier: Option<&'a Run>,
+    /// Those of references that the run itself does not hold.
+    pub outputs: BTreeMap<String, ReferenceOutput>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(planned: &'a Planned, signals: &'a Signals, jobs: &'a Jobs, work: &'a Path) -> Self {
+        Self { planned, signals, jobs, work, earlier: None, outputs: BTreeMap::new() }
+    }
+
+    /// Fills in the run's cells, and returns the build steps.
+    pub fn carry_out(&self, goal: Goal, run: &mut Run, writer: &RunWriter) -> Result<Vec<Option<Made>>, Failure> {
+        let (plan, cancel, start) = (&self.planned.plan, self.signals.token(), Instant::now());
+        let chosen = pending(plan, run);
+        let mut outputs = execute::earlier_outputs(plan, &chosen, &run.cells, writer.destination.path());
+        outputs.extend(self.outputs.clone());
+        let earlier_cells = self.earlier.iter().flat_map(|run| &run.cells);
+        let job = Job {
+            plan,
+            chosen: &chosen,
+            earlier_outputs: &outputs,
+            goal,
+            builds: self.planned.builds(),
+            in_a_batch_job: std::env::var_os("SLURM_JOB_ID").is_some(),
+            earlier_seconds: &earlier_cells.map(|cell| (cell.id.as_str(), cell.seconds)).collect(),
+            jobs: self.jobs.count(),
+            gpus: &self.planned.machine.gpus,
+            work: self.work,
+            writer,
+            cancel,
+        };
+        let (mut progress, mut lost) = (Progress::new(chosen.len()), None);
+        let mut on_event = |event: Event| {
+            if let (Event::Finished(cell), None) = (&event, &lost) {
+                lost = writer.record(cell).inspect_err(|_| cancel.cancel()).err();
+            }
+            progress.show(&event);
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(harness_fault)?;
+        let executed = runtime.block_on(execute::execute(job, &mut on_event));
+        drop(progress);
+        self.planned.cache.iter().for_each(|cache| cache.trim());
+
+        let places: HashMap<String, usize> =
+            run.cells.iter().enumerate().map(|(place, cell)| (cell.id.clone(), place)).collect();
+        for cell in executed.cells {
+            if let Some(place) = places.get(&cell.id) {
+                run.cells[*place] = cell;
+            }
+        }
+        run.seconds += execute::seconds_since(start);
+        run.problems.extend(lost.map(|error| format!("{error:#}")));
+        Ok(executed.steps)
     }
 }
 
@@ -59,104 +172,14 @@ impl Scratch {
         self.0.path()
     }
 
-    pub fn run(&self, matrix: Matrix, destination: Option<Destination>, jobs: &Jobs) -> Result<Finished, Failure> {
-        let planned = Planned::new(matrix, &Filter::default(), None)?;
-        let mut run = new_run(&planned);
+    pub fn run(&self, mut matrix: Matrix, destination: Option<Destination>, jobs: &Jobs) -> Result<Finished, Failure> {
+        let signals = Signals::watch()?;
+        let planned = Planned::of_matrix(&mut matrix, &Request::default(), None, None)?;
+        let mut run = new_run(&planned, &planned.chosen);
         let destination = destination.map_or_else(|| Destination::claim(&self.path().join("run")), Ok);
         let writer = destination.and_then(|destination| RunWriter::start(destination, &run)).map_err(harness_fault)?;
-        let signalled = carry_out(&planned, &mut run, &writer, &self.path().join("work"), jobs, None)?;
-        Ok(Finished { run, toolchains: planned.toolchains, signalled })
-    }
-}
-
-/// The run as it stands before any cell has ended.
-pub fn new_run(planned: &Planned) -> Run {
-    let started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    Run {
-        format: RUN_FORMAT,
-        id: started.replace(':', ""),
-        offmatrix: env!("CARGO_PKG_VERSION").to_owned(),
-        started,
-        matrix: planned.matrix.path.clone(),
-        machine: planned.machine.clone(),
-        toolchains: planned.plan.toolchains.clone(),
-        cases: planned.plan.cases.clone(),
-        cells: planned.plan.cells.iter().map(execute::unfinished).collect(),
-        ..Run::default()
-    }
-}
-
-/// Fills in the run's cells. Returns the status to end with if a signal cut it short.
-pub fn carry_out(
-    planned: &Planned,
-    run: &mut Run,
-    writer: &RunWriter,
-    work_root: &Path,
-    jobs: &Jobs,
-    earlier: Option<&Run>,
-) -> Result<Option<Status>, Failure> {
-    let work = WorkFolder::create(work_root).map_err(harness_fault)?;
-    let (cancel, signalled, start) = (CancellationToken::new(), Cell::new(None), Instant::now());
-    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
-    let earlier_seconds =
-        earlier.iter().flat_map(|run| &run.cells).map(|cell| (cell.id.as_str(), cell.seconds)).collect();
-    let job = Job {
-        cache: planned.cache.as_deref(),
-        earlier_seconds: &earlier_seconds,
-        plan: &planned.plan,
-        settings: &planned.matrix.run,
-        diagnoses: &planned.matrix.diagnoses,
-        jobs: jobs.jobs.map_or_else(cores, usize::from),
-        gpus: &planned.machine.gpus,
-        work: work.path(),
-        writer,
-        cancel: &cancel,
-    };
-
-    let (mut progress, mut lost) = (Progress::new(run.cells.len()), None);
-    let mut on_event = |event: Event| {
-        progress.show(&event);
-        if let (Event::Finished(cell), None) = (event, &lost) {
-            lost = writer.record(cell).inspect_err(|_| cancel.cancel()).err();
-        }
-    };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(harness_fault)?;
-    let cells = runtime.block_on(async {
-        tokio::select! {
-            // Signals first, so that their handlers are in place before any child starts.
-            biased;
-            result = watch_signals(&cancel, &signalled) => result.map(|()| None),
-            cells = execute::execute(job, &mut on_event) => Ok(Some(cells)),
-        }
-    });
-    drop(progress);
-    work.finish();
-    planned.cache.iter().for_each(|cache| cache.trim(planned.matrix.run.cache_size));
-
-    run.seconds = start.elapsed().as_millis() as f64 / 1000.0;
-    run.problems.extend(lost.map(|error| format!("{error:#}")));
-    match (cells.map_err(harness_fault)?, signalled.get()) {
-        (Some(cells), _) => run.cells = cells,
-        (None, status) => {
-            let error = anyhow::anyhow!("stopped at once; `offmatrix report` can still render what had ended");
-            return Err(Failure(status.unwrap_or(Status::CannotJudge), error));
-        }
-    }
-    Ok(signalled.get())
-}
-
-/// The first signal stops the steps in good order. Returning, at the second, drops and so kills them.
-async fn watch_signals(cancel: &CancellationToken, signalled: &Cell<Option<Status>>) -> std::io::Result<()> {
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    let mut streams = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
-    loop {
-        let (_, which, _) =
-            futures_util::future::select_all(streams.iter_mut().map(|stream| Box::pin(stream.recv()))).await;
-        let status = u8::try_from(kinds[which].as_raw_value()).map_or(Status::CannotJudge, Status::Signalled);
-        if signalled.replace(Some(status)).is_some() {
-            return Ok(());
-        }
-        note("stopping; signal again to stop at once");
-        cancel.cancel();
+        let work = WorkFolder::create(&self.path().join("work")).map_err(harness_fault)?;
+        Session::new(&planned, &signals, jobs, work.path()).carry_out(Goal::Judge, &mut run, &writer)?;
+        Ok(Finished { run, toolchains: planned.toolchains, signalled: signals.status() })
     }
 }

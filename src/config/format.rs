@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 
+use super::BuildSite;
 use super::shapes::{At, AxisEntry, Flags, Folder, Name, SelectorTable, Size, Table, Text, Time, Variables, Words};
 use crate::model::{
     CountRange, EventPattern, Evidence, Family, Glob, Model, Pattern, RunPolicy, Stage, Target, TraceSource,
@@ -28,6 +29,7 @@ pub struct File {
     /// More files of this format: paths or globs, relative to this file.
     pub include: Vec<Name>,
     pub run: RunTable,
+    pub slurm: SlurmTable,
     /// Compilers and an offload target, by name.
     pub toolchains: Table<ToolchainTable>,
     /// The ways in which builds vary: link, rdc, main_linker, library_linker, or your own.
@@ -66,6 +68,31 @@ pub struct RunTable {
     pub keep_runs: Option<usize>,
     /// Environment variables for every program.
     pub env: Variables,
+}
+
+/// How `run --slurm` uses the cluster.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SlurmTable {
+    pub partition: Option<Text>,
+    pub account: Option<Text>,
+    /// For each task: a number, or a type and a number such as "a100:1".
+    pub gpus: Option<Text>,
+    /// Cores for each task.
+    #[schemars(range(min = 1))]
+    pub cpus: Option<u32>,
+    /// The limit for each task, such as "30m" or "1:30:00".
+    pub time: Option<Time>,
+    /// How many tasks the job array has at most. Default: 8.
+    #[schemars(range(min = 1, max = 1000))]
+    pub tasks: Option<usize>,
+    /// How many of them may run at once. Default: all.
+    #[schemars(range(min = 1))]
+    pub max_running: Option<usize>,
+    /// More arguments for sbatch.
+    pub args: Option<Words>,
+    /// Where cells are built. Default: here, which is the submitting machine.
+    pub build: Option<BuildSite>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

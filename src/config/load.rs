@@ -1,26 +1,26 @@
 //! Reads the matrix file and everything that it includes.
 
 use std::collections::HashSet;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use serde::Deserialize;
 use toml::Spanned;
-use toml::de::{DeTable, Deserializer};
+use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::conform::Conformer;
 use super::format::{File, SCHEMA};
 use super::lower::lower;
 use super::problem::{Document, Place, Problems};
-use super::{Matrix, shapes::Name};
+use super::{Matrix, real_path, shapes::Name};
 
 const FILE_SIZE_LIMIT: u64 = 16 * 1024 * 1024;
 const INCLUDE_DEPTH_LIMIT: usize = 32;
 
 pub fn load(path: &Path) -> anyhow::Result<Matrix> {
-    let read = || read_document(&absolute(path)?);
+    let read = || read_document(&real_path(path)?);
     let document = read().with_context(|| format!("cannot read {}", path.display()))?;
     load_document(document)
 }
@@ -34,25 +34,16 @@ fn load_document(document: Document) -> anyhow::Result<Matrix> {
     let path = document.path.clone();
     let mut loader = Loader::default();
     loader.visit(Arc::new(document));
-    let Loader { files, mut problems, unreadable, .. } = loader;
+    let Loader { files, mut problems, unreadable, hasher, .. } = loader;
     // Without all of its files, a matrix would also seem to misuse every name that they define.
     if unreadable {
         return Err(problems.into());
     }
-    let matrix = lower(path, &files, &mut problems);
+    let matrix = Matrix { digest: hasher.finalize().to_hex()[..32].to_owned(), ..lower(path, &files, &mut problems) };
     if !problems.is_empty() {
         return Err(problems.into());
     }
     Ok(matrix)
-}
-
-/// Resolves the folder but not the file, so that a linked file's paths are relative to the link.
-fn absolute(path: &Path) -> io::Result<PathBuf> {
-    let path = std::path::absolute(path)?;
-    match (path.parent(), path.file_name()) {
-        (Some(folder), Some(name)) => Ok(folder.canonicalize()?.join(name)),
-        _ => Ok(path),
-    }
 }
 
 fn read_document(path: &Path) -> anyhow::Result<Document> {
@@ -92,6 +83,7 @@ struct Loader {
     unreadable: bool,
     seen: HashSet<PathBuf>,
     including: Vec<PathBuf>,
+    hasher: blake3::Hasher,
 }
 
 impl Loader {
@@ -118,7 +110,7 @@ impl Loader {
         for path in paths {
             let unreadable =
                 |error: anyhow::Error| (format!("cannot read {}: {error}", path.display()), "mend the file");
-            let path = absolute(&path).map_err(|error| unreadable(error.into()))?;
+            let path = real_path(&path).map_err(|error| unreadable(error.into()))?;
             // `include = "*.toml"` also finds the file that says so, which is harmless.
             if self.including.contains(&path) && (by_name || path != document.path) {
                 return Err((format!("{} is included in a cycle", path.display()), "remove one of the includes"));
@@ -150,7 +142,36 @@ impl Loader {
         let name = document.path.file_name().unwrap_or_default().to_string_lossy();
         let mut conformer = Conformer { document, problems: &mut self.problems };
         let table = conformer.table(table.into_inner(), &SCHEMA, &Spanned::new(0..0, &name));
+        let mut meaning = Vec::new();
+        spell_out(table.iter().filter(|(key, _)| key.get_ref() != "slurm"), &mut meaning);
+        self.hasher.update(&meaning);
         let file = File::deserialize(Deserializer::from(Spanned::new(0..0, table)));
         file.inspect_err(|error| syntax_error(error, &mut self.problems)).ok()
+    }
+}
+
+type Entry<'a, 'i> = (&'a Spanned<toml::de::DeString<'i>>, &'a Spanned<DeValue<'i>>);
+
+/// What a table says, without its comments and its layout.
+fn spell_out<'a, 'i: 'a>(table: impl Iterator<Item = Entry<'a, 'i>>, text: &mut Vec<u8>) {
+    fn word(word: &str, text: &mut Vec<u8>) {
+        text.extend(word.len().to_le_bytes().iter().chain(word.as_bytes()));
+    }
+    fn value(item: &DeValue, text: &mut Vec<u8>) {
+        word(item.type_str(), text);
+        match item {
+            DeValue::String(string) => word(string, text),
+            DeValue::Integer(number) => word(&number.to_string(), text),
+            DeValue::Float(number) => word(number.as_str(), text),
+            DeValue::Boolean(flag) => text.push(u8::from(*flag)),
+            DeValue::Datetime(time) => word(&time.to_string(), text),
+            DeValue::Array(items) => items.iter().for_each(|item| value(item.get_ref(), text)),
+            DeValue::Table(table) => spell_out(table.iter(), text),
+        }
+        text.push(b';');
+    }
+    for (key, item) in table {
+        word(key.get_ref(), text);
+        value(item.get_ref(), text);
     }
 }

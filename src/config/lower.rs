@@ -6,11 +6,11 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::format::{DiagnosisTable, File, LinkLanguage, RunTable, SettingsTable, ToolchainTable};
+use super::format::{DiagnosisTable, File, LinkLanguage, RunTable, SettingsTable, SlurmTable, ToolchainTable};
 use super::problem::{Document, Place, Problems};
 use super::rules::{Mention, check_mentions};
 use super::shapes::{At, AxisEntry, Flags, Name, Text};
-use super::{Axis, Matrix, RunSettings, Settings, ToolchainSpec};
+use super::{Axis, Matrix, RunSettings, Settings, SlurmSettings, ToolchainSpec};
 use crate::model::{
     BuiltinAxis, DiagnosisRule, Family, Key, Language, Model, RunPolicy, Target, TraceSource, regex, suggestion,
 };
@@ -30,6 +30,7 @@ pub fn lower(path: PathBuf, files: &[(Arc<Document>, File)], problems: &mut Prob
     for (document, file) in files {
         let mut lowering = Lowering { document, problems, defined: &mut defined, mentions: &mut mentions };
         lowering.run(&file.run, &mut matrix.run);
+        lowering.slurm(&file.slurm, &mut matrix.slurm);
         matrix.toolchains.extend(file.toolchains.iter().filter_map(|(name, table)| lowering.toolchain(name, table)));
         for (name, entry) in &file.axes {
             lowering.define("axis", name, name);
@@ -55,6 +56,12 @@ pub fn lower(path: PathBuf, files: &[(Arc<Document>, File)], problems: &mut Prob
     }
     check_mentions(&mentions, defined.keys(), problems);
     matrix
+}
+
+pub fn target_of_arch(arch: &str) -> Option<Target> {
+    static NVIDIA: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^sm_[0-9]{2,3}[af]?$"));
+    static AMD: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^gfx[0-9a-z-]+(:[a-z]+[+-])*$"));
+    NVIDIA.is_match(arch).then_some(Target::Nvidia).or_else(|| AMD.is_match(arch).then_some(Target::Amd))
 }
 
 pub fn is_name_character(c: char) -> bool {
@@ -142,12 +149,28 @@ impl Lowering<'_> {
     fn run(&self, table: &RunTable, run: &mut RunSettings) {
         run.timeout = table.timeout.map_or(run.timeout, |time| time.0);
         run.build_timeout = table.build_timeout.map_or(run.build_timeout, |time| time.0);
-        run.gpu_slots = table.gpu_slots.unwrap_or(run.gpu_slots);
-        run.retries = table.retries.unwrap_or(run.retries);
-        run.output_limit = table.output_limit.unwrap_or(run.output_limit);
+        run.limits.gpu_slots = table.gpu_slots.unwrap_or(run.limits.gpu_slots);
+        run.limits.retries = table.retries.unwrap_or(run.limits.retries);
+        run.limits.output_limit = table.output_limit.unwrap_or(run.limits.output_limit);
         run.cache_size = table.cache_size.map_or(run.cache_size, |size| size.0);
         run.keep_runs = table.keep_runs.unwrap_or(run.keep_runs);
         run.env.extend(self.variables(&table.env.0));
+    }
+
+    fn slurm(&self, table: &SlurmTable, slurm: &mut SlurmSettings) {
+        let text = |text: &Option<Text>| text.as_ref().map(|text| text.0.clone());
+        let earlier = std::mem::take(slurm);
+        *slurm = SlurmSettings {
+            partition: text(&table.partition).or(earlier.partition),
+            account: text(&table.account).or(earlier.account),
+            gpus: text(&table.gpus).or(earlier.gpus),
+            cpus: table.cpus.or(earlier.cpus),
+            time: table.time.map(|time| time.0).or(earlier.time),
+            tasks: table.tasks.or(earlier.tasks),
+            max_running: table.max_running.or(earlier.max_running),
+            args: table.args.as_ref().map_or(earlier.args, |args| self.words(&args.0)),
+            build: table.build.unwrap_or(earlier.build),
+        };
     }
 
     /// A path is relative to this file; a bare name is left for PATH.
@@ -196,17 +219,15 @@ impl Lowering<'_> {
     }
 
     fn check_toolchain(&mut self, name: &Name, table: &ToolchainTable, family: Family, target: &At<Target>) {
-        static NVIDIA: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^sm_\d{2,3}[af]?$"));
-        static AMD: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^gfx[0-9a-z-]+(:[a-z]+[+-])*$"));
-
         if !family.targets().contains(target) {
             let targets = family.targets().iter().map(Target::to_string);
             self.reject(target, format!("the family {family} has no target `{}`", **target), suggestion("", targets));
         }
         if let Some(arch) = table.arch.as_ref().filter(|_| family != Family::Generic) {
             let remedy = match **target {
-                Target::Nvidia => (!NVIDIA.is_match(arch)).then_some("write it like sm_80, whatever the compiler"),
-                Target::Amd => (!AMD.is_match(arch)).then_some("write it like gfx90a"),
+                Target::Nvidia => (target_of_arch(arch) != Some(Target::Nvidia))
+                    .then_some("write it like sm_80, whatever the compiler"),
+                Target::Amd => (target_of_arch(arch) != Some(Target::Amd)).then_some("write it like gfx90a"),
                 Target::Host | Target::Cpu => Some("`arch` names a GPU; put -march in `flags`"),
             };
             if let Some(remedy) = remedy {

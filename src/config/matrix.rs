@@ -8,14 +8,17 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use crate::model::{
-    CaseInfo, DiagnosisRule, Env, Expect, Family, Known, Language, Model, RunPolicy, Selector, Stdin, Target,
+    CaseInfo, DiagnosisRule, Env, Expect, Family, Known, Language, Limits, Model, RunPolicy, Selector, Stdin, Target,
     TraceSource, VersionRange,
 };
 
 #[derive(Debug, Default)]
 pub struct Matrix {
     pub path: PathBuf,
+    /// Of all that its files say but for `[slurm]`, which may change when a run is resumed.
+    pub digest: String,
     pub run: RunSettings,
+    pub slurm: SlurmSettings,
     pub toolchains: Vec<ToolchainSpec>,
     pub axes: BTreeMap<String, Axis>,
     pub cases: Vec<Case>,
@@ -27,9 +30,7 @@ pub struct Matrix {
 pub struct RunSettings {
     pub timeout: Duration,
     pub build_timeout: Duration,
-    pub gpu_slots: u32,
-    pub retries: u32,
-    pub output_limit: usize,
+    pub limits: Limits,
     pub cache_size: u64,
     pub keep_runs: usize,
     pub env: Env,
@@ -40,14 +41,34 @@ impl Default for RunSettings {
         Self {
             timeout: Duration::from_secs(60),
             build_timeout: Duration::from_secs(600),
-            gpu_slots: 1,
-            retries: 0,
-            output_limit: 4 * 1024 * 1024,
+            limits: Limits::default(),
             cache_size: 2_000_000_000,
             keep_runs: 30,
             env: Env::new(),
         }
     }
+}
+
+/// What is absent is left to the cluster's defaults.
+#[derive(Clone, Debug, Default)]
+pub struct SlurmSettings {
+    pub partition: Option<String>,
+    pub account: Option<String>,
+    pub gpus: Option<String>,
+    pub cpus: Option<u32>,
+    pub time: Option<Duration>,
+    pub tasks: Option<usize>,
+    pub max_running: Option<usize>,
+    pub args: Vec<String>,
+    pub build: BuildSite,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BuildSite {
+    #[default]
+    Here,
+    Nodes,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +93,7 @@ pub struct ToolchainSpec {
 }
 
 /// What a toolchain, an axis value, a case or an `adjust` rule adds to a cell.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Settings {
     pub flags: Vec<String>,
     pub link_flags: Vec<String>,

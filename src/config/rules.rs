@@ -10,8 +10,8 @@ use super::problem::{Place, Problems};
 use super::shapes::{At, SelectorTable};
 use super::{Adjust, KnownRule, Matrix, Rules};
 use crate::model::{
-    BuiltinAxis, Condition, Evidence, Family, Glob, Key, Known, Language, Model, Selector, Target, case_names,
-    suggestion,
+    BuiltinAxis, CaseInfo, Condition, Evidence, Family, Glob, Key, Known, Language, Model, Plan, Selector, Target,
+    case_names, suggestion,
 };
 
 /// One value of one key of a selector, to be checked once all files have defined their names.
@@ -32,7 +32,7 @@ fn condition(key: &str, values: &[&str]) -> Result<Condition, String> {
 }
 
 /// Each key that a selector may use, with its values.
-struct Vocabulary(BTreeMap<String, BTreeSet<String>>);
+pub struct Vocabulary(BTreeMap<String, BTreeSet<String>>);
 
 impl Vocabulary {
     fn built_in() -> Self {
@@ -50,17 +50,30 @@ impl Vocabulary {
         vocabulary
     }
 
-    fn of(matrix: &Matrix) -> Self {
+    fn of<'a>(
+        toolchains: impl Iterator<Item = &'a String>,
+        cases: impl Iterator<Item = &'a CaseInfo>,
+        values: impl Iterator<Item = (&'a String, &'a String)>,
+    ) -> Self {
         let mut vocabulary = Self::built_in();
-        matrix.toolchains.iter().for_each(|toolchain| vocabulary.add("toolchain", &toolchain.name));
-        for case in &matrix.cases {
-            case_names(&case.info.name).for_each(|name| vocabulary.add("case", name));
-            case.info.tags.iter().for_each(|tag| vocabulary.add("tag", tag));
+        toolchains.for_each(|name| vocabulary.add("toolchain", name));
+        for case in cases {
+            case_names(&case.name).for_each(|name| vocabulary.add("case", name));
+            case.tags.iter().for_each(|tag| vocabulary.add("tag", tag));
         }
-        for (name, axis) in matrix.axes.iter().chain(matrix.cases.iter().flat_map(|case| &case.axes)) {
-            axis.keys().for_each(|value| vocabulary.add(name, value));
-        }
+        values.for_each(|(axis, value)| vocabulary.add(axis, value));
         vocabulary
+    }
+
+    pub fn of_matrix(matrix: &Matrix) -> Self {
+        let axes = matrix.axes.iter().chain(matrix.cases.iter().flat_map(|case| &case.axes));
+        let values = axes.flat_map(|(name, axis)| axis.keys().map(move |value| (name, value)));
+        Self::of(matrix.toolchains.iter().map(|spec| &spec.name), matrix.cases.iter().map(|case| &case.info), values)
+    }
+
+    pub fn of_plan(plan: &Plan) -> Self {
+        let values = plan.cells.iter().flat_map(|cell| &cell.axes);
+        Self::of(plan.toolchains.iter().map(|info| &info.name), plan.cases.iter(), values)
     }
 
     fn add(&mut self, key: &str, value: &str) {
@@ -104,7 +117,7 @@ pub fn check_mentions<'a>(
 }
 
 /// Parses the command line's form: `link=shared,static,family=gcc`.
-pub fn parse_filter(text: &str, matrix: &Matrix) -> Result<Selector, String> {
+pub fn parse_filter(text: &str, vocabulary: &Vocabulary) -> Result<Selector, String> {
     let mut depth = 0_i32;
     let pieces = text.split(|c| {
         depth += i32::from(c == '{') - i32::from(c == '}');
@@ -123,7 +136,6 @@ pub fn parse_filter(text: &str, matrix: &Matrix) -> Result<Selector, String> {
         }
     }
 
-    let vocabulary = Vocabulary::of(matrix);
     let lower = |(key, values): &(&str, Vec<&str>)| {
         let checked = vocabulary.check_key(key);
         let checked = checked.and_then(|()| values.iter().try_for_each(|value| vocabulary.check_value(key, value)));

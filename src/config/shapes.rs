@@ -81,7 +81,7 @@ impl TryFrom<String> for Time {
     fn try_from(text: String) -> Result<Self, String> {
         let time = match text.trim().parse::<f64>() {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-            Err(_) => humantime::parse_duration(&text).ok(),
+            Err(_) => clock_time(&text).or(humantime::parse_duration(&text).ok()),
         };
         // `1M` is a month to humantime, which nobody means; the upper limit catches it.
         match time {
@@ -91,6 +91,14 @@ impl TryFrom<String> for Time {
             None => Err(format!("`{text}` is not a time such as 30, \"30s\" or \"2 min\"")),
         }
     }
+}
+
+/// As Slurm writes it: `1:30:00` or `2-00:00:00`.
+fn clock_time(text: &str) -> Option<Duration> {
+    let (days, clock) = text.trim().split_once('-').unwrap_or(("0", text.trim()));
+    let numbers = [days].into_iter().chain(clock.split(':')).map(|number| number.parse::<u32>().ok().map(u64::from));
+    let [days, hours, minutes, seconds] = numbers.collect::<Option<Vec<_>>>()?[..] else { return None };
+    Some(Duration::from_secs(((days * 24 + hours) * 60 + minutes) * 60 + seconds))
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

@@ -7,18 +7,15 @@ use std::time::Instant;
 use futures_util::future::join_all;
 
 use super::reuse::Made;
-use super::{Event, Executor, folder};
-use crate::cache::Digest;
+use super::{Builds, Event, Executor, folder};
+use crate::cache::Cache;
 use crate::inspect::inspect;
 use crate::judge::Outcome;
 use crate::model::{Binary, Image, Reuse, Step, StepId, StepKind, StepResult};
 
 pub struct Done {
-    pub outcome: Outcome,
+    pub made: Made,
     pub record: StepResult,
-    pub folder: PathBuf,
-    pub products: BTreeMap<String, Digest>,
-    pub binaries: Vec<Binary>,
 }
 
 /// The record of a step that has not been reached.
@@ -26,7 +23,7 @@ pub fn unreached(step: &Step) -> StepResult {
     StepResult {
         kind: step.kind,
         command: step.command.clone(),
-        env: step.env.clone(),
+        env: step.shown_env(),
         files: step.files.clone(),
         stdin: None,
         folder: None,
@@ -53,36 +50,38 @@ impl Executor<'_> {
     }
 
     async fn run_step(&self, id: StepId, cell: &str) -> Option<Done> {
+        let made = match self.job.builds {
+            Builds::Here(cache) => self.build(id, cache, cell).await?,
+            Builds::Brought(steps) => steps.get(id)?.clone()?,
+        };
+        let record = self.record(&self.job.plan.steps[id], &made.outcome, &made.folder);
+        Some(Done { record: StepResult { reuse: Some(made.reuse.clone()), ..record }, made })
+    }
+
+    async fn build(&self, id: StepId, cache: Option<&Cache>, cell: &str) -> Option<Made> {
         let step = &self.job.plan.steps[id];
         let inputs = self.steps(&step.inputs, cell).await.into_iter();
-        let inputs: Vec<&Done> =
-            inputs.map(|input| input.filter(|done| done.outcome.succeeded())).collect::<Option<_>>()?;
+        let inputs: Vec<&Made> =
+            inputs.map(|input| Some(&input?.made).filter(|made| made.outcome.succeeded())).collect::<Option<_>>()?;
 
         let _core = self.slots.core().await;
         self.send(Event::Started { cell, activity: "building" });
         let folder = folder::of_step(self.job.work, step, id);
-        let Made { outcome, products, reuse } = self.make(id, &folder, &inputs).await.unwrap_or_else(|error| Made {
-            outcome: Outcome::fault(format!("could not be given its folder: {error}")),
-            products: BTreeMap::new(),
-            reuse: Reuse::Rebuilt("it could not be started".to_owned()),
+        let made = self.make(id, cache, &folder, &inputs).await.unwrap_or_else(|error| {
+            let outcome = Outcome::fault(format!("could not be given its folder: {error}"));
+            Made::new(outcome, &folder, BTreeMap::new(), Reuse::Rebuilt("it could not be started".to_owned()))
         });
-        let binaries = if outcome.succeeded() { binaries_of(step, &folder) } else { Vec::new() };
-        Some(Done {
-            record: StepResult { reuse: Some(reuse), ..self.record(step, &outcome, &folder, &format!("step-{id}")) },
-            outcome,
-            folder,
-            products,
-            binaries,
-        })
+        let binaries = if made.outcome.succeeded() { binaries_of(step, &folder) } else { Vec::new() };
+        Some(Made { binaries, ..made })
     }
 
-    pub(super) fn record(&self, step: &Step, outcome: &Outcome, folder: &Path, log_name: &str) -> StepResult {
+    pub(super) fn record(&self, step: &Step, outcome: &Outcome, folder: &Path) -> StepResult {
         StepResult {
             folder: Some(folder.to_owned()),
             exit: Some(outcome.exit.clone()),
             seconds: outcome.seconds,
-            stdout: self.job.writer.output(&format!("{log_name}.stdout"), &outcome.stdout),
-            stderr: self.job.writer.output(&format!("{log_name}.stderr"), &outcome.stderr),
+            stdout: self.job.writer.output("stdout", &outcome.stdout),
+            stderr: self.job.writer.output("stderr", &outcome.stderr),
             ..unreached(step)
         }
     }

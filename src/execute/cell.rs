@@ -1,17 +1,24 @@
 //! One cell from its first step to its result.
 
+use std::time::Duration;
+
 use super::build::unreached;
 use super::program::Execution;
 use super::slots::Sharing;
-use super::{Event, Executor};
+use super::{Event, Executor, Goal, ReferenceOutput};
 use crate::diagnose::diagnose;
 use crate::judge::{self, Built, Judgement, Ran};
 use crate::model::{
-    Cell, CellResult, Check, Expected, Obstacle, Recipe, Reference, Reuse, RunPolicy, StepResult, Trace, Verdict,
-    shortened,
+    Cell, CellResult, Check, Exit, Expected, Obstacle, Recipe, Reference, Reuse, RunPolicy, StepResult, Trace, Tracing,
+    Verdict, shortened,
 };
+use crate::store::mask_quotations;
+
+const UNFINISHED: &str = "the run ended before this cell did";
+const STOPPING_SIGNALS: [&str; 4] = ["SIGTERM", "SIGINT", "SIGHUP", "SIGKILL"];
 
 pub struct Finished {
+    /// With `interrupted` set if the goal was to build, and its program is yet to be run.
     pub result: CellResult,
     /// Kept only for a cell that others compare themselves with.
     stdout: Option<Vec<u8>>,
@@ -26,7 +33,9 @@ pub fn unfinished(cell: &Cell) -> CellResult {
         axes: cell.axes.clone(),
         verdict: Verdict::Error,
         stage: None,
-        message: "the run ended before this cell did".to_owned(),
+        message: UNFINISHED.to_owned(),
+        interrupted: true,
+        host: None,
         cached: false,
         trace: Trace::default(),
         seconds: 0.0,
@@ -40,6 +49,13 @@ pub fn unfinished(cell: &Cell) -> CellResult {
         binaries: Vec::new(),
         steps: Vec::new(),
     }
+}
+
+pub fn as_reference(result: &CellResult, stdout: Option<Vec<u8>>) -> ReferenceOutput {
+    if !result.verdict.is_success() {
+        return Err(format!("{} is {}", result.id, result.outcome()));
+    }
+    stdout.ok_or_else(|| format!("the output of {} was cut off", result.id))
 }
 
 impl Executor<'_> {
@@ -56,10 +72,19 @@ impl Executor<'_> {
                 Judgement::plain(Verdict::Error, format!("the toolchain is required, but {reason}"))
             }
             Err(obstacle) => Judgement::plain(Verdict::Skipped, obstacle.reason().to_owned()),
-            Ok(_) if self.job.cancel.is_cancelled() => {
-                Judgement::plain(Verdict::Error, finished.result.message.clone())
-            }
-            Ok(recipe) => self.build_and_run(index, recipe, &mut finished).await,
+            Ok(_) if self.job.cancel.is_cancelled() => return finished,
+            Ok(recipe) => match self.build_and_run(index, recipe, &mut finished).await {
+                None => {
+                    self.send(Event::Built(&finished.result));
+                    return finished;
+                }
+                Some(judgement) if self.was_cut_short(&judgement, &finished.result).await => {
+                    finished.result.message = "it was interrupted".to_owned();
+                    self.send(Event::Finished(&finished.result));
+                    return finished;
+                }
+                Some(judgement) => judgement,
+            },
         };
 
         let result = &mut finished.result;
@@ -76,7 +101,7 @@ impl Executor<'_> {
                 .filter(|mismatch| mismatch.stage == first.stage)
                 .flat_map(|mismatch| [mismatch.message.as_bytes(), b"\n"]);
             result.diagnoses = diagnose(
-                self.job.diagnoses,
+                &self.job.plan.diagnoses,
                 &[&log[..], b"\n"].into_iter().chain(messages).collect::<Vec<_>>().concat(),
             );
         }
@@ -84,8 +109,27 @@ impl Executor<'_> {
         (result.mismatches, result.unchecked, result.known) = (mismatches, unchecked, known);
         result.seconds =
             result.steps.iter().map(|step| (step.seconds * 1000.0).round() as u64).sum::<u64>() as f64 / 1000.0;
+        result.interrupted = false;
+        mask_quotations(result);
         self.send(Event::Finished(result));
         finished
+    }
+
+    /// Whoever stops a job may signal its commands a moment before us, and how they then end says nothing
+    /// about them. So a doubtful ending stands only if we are still left alone a little later.
+    async fn was_cut_short(&self, judgement: &Judgement, result: &CellResult) -> bool {
+        let exits = || result.steps.iter().filter(|step| step.reuse != Some(Reuse::Reused)).flat_map(|step| &step.exit);
+        let stopped =
+            exits().any(|exit| matches!(exit, Exit::Signal(name) if STOPPING_SIGNALS.contains(&name.as_str())));
+        let went_well = matches!(judgement.verdict, Verdict::Pass | Verdict::Flaky | Verdict::Built | Verdict::Skipped);
+        let doubt = match (self.job.in_a_batch_job, went_well) {
+            // It may have caught the signal, and exited with 0.
+            (true, true) => Duration::from_millis(100),
+            (false, true) => return false,
+            (false, false) if !stopped => return self.job.cancel.is_cancelled(),
+            (_, false) => Duration::from_secs(1),
+        };
+        tokio::time::timeout(doubt, self.job.cancel.cancelled()).await.is_ok()
     }
 
     fn expected(&self, cell: &Cell) -> Expected {
@@ -100,21 +144,19 @@ impl Executor<'_> {
                 .as_ref()
                 .map(|text| shortened(&String::from_utf8_lossy(&text.bytes), STORED_CHARACTERS)),
             tolerance: expect.tolerance.unwrap_or_default(),
-            same_as: match cell.reference {
-                Some(Reference::Cell(index)) => Some(self.job.plan.cells[index].id.clone()),
-                _ => None,
-            },
+            same_as: cell.referenced().map(|index| self.job.plan.cells[index].id.clone()),
         }
     }
 
-    async fn build_and_run(&self, index: usize, recipe: &Recipe, finished: &mut Finished) -> Judgement {
+    /// `None` if the program is left for another machine to run.
+    async fn build_and_run(&self, index: usize, recipe: &Recipe, finished: &mut Finished) -> Option<Judgement> {
         let (plan, result) = (self.job.plan, &mut finished.result);
         let cell = &plan.cells[index];
         let mut reached = Vec::new();
         for (id, done) in recipe.build.iter().zip(self.steps(&recipe.build, &cell.id).await) {
             result.steps.push(done.map_or_else(|| unreached(&plan.steps[*id]), |done| done.record.clone()));
-            result.binaries.extend(done.iter().flat_map(|done| done.binaries.clone()));
-            reached.extend(done.map(|done| (&plan.steps[*id], &done.outcome)));
+            result.binaries.extend(done.iter().flat_map(|done| done.made.binaries.clone()));
+            reached.extend(done.map(|done| (&plan.steps[*id], &done.made.outcome)));
         }
 
         let reuses = || result.steps.iter().filter_map(|step| step.reuse.as_ref());
@@ -122,28 +164,35 @@ impl Executor<'_> {
         let settled = judge::judge_build(cell, recipe, Built { steps: &reached, binaries: &result.binaries });
         if let Some(judgement) = settled.or_else(|| Some(judge::judge_unrun(cell, &self.why_not_run(cell, recipe)?))) {
             result.steps.push(StepResult { stdin: recipe.stdin.clone(), ..unreached(&recipe.run) });
-            return judgement;
+            return Some(judgement);
+        }
+        if self.job.goal == Goal::Build {
+            if let Tracing::Cupti { probe, .. } = recipe.tracing {
+                self.steps(&[probe], &cell.id).await;
+            }
+            return None;
         }
 
         let (execution, judgement) = self.run_until_settled(cell, recipe, &mut result.attempts).await;
-        let record = self.record(&recipe.run, &execution.outcome, &execution.folder, &format!("cell-{index}"));
+        let record = self.record(&recipe.run, &execution.outcome, &execution.folder);
         result.steps.push(StepResult { stdin: recipe.stdin.clone(), ..record });
         if let Some((tally, source)) = execution.tally.as_ref().zip(recipe.tracing.source()) {
             let log = Some(execution.trace_log.kept()).filter(|log| !log.is_empty());
-            let file = log.and_then(|log| self.job.writer.save_log(&format!("cell-{index}.trace"), &log));
+            let file = log.and_then(|log| self.job.writer.save_log("trace", &log));
             result.trace = Trace { file, payload: judge::payload(cell, tally), ..tally.stored(source) };
         }
         finished.stdout = execution.outcome.stdout.whole().filter(|_| self.is_reference[index]).map(Into::into);
-        judgement
+        Some(judgement)
     }
 
     fn why_not_run(&self, cell: &Cell, recipe: &Recipe) -> Option<String> {
         match recipe.policy {
             RunPolicy::Never => Some("the toolchain sets run = \"never\"".to_owned()),
+            _ if self.job.goal == Goal::Build => None,
             RunPolicy::Auto if cell.target.is_gpu() && !self.slots.has_gpu(cell.target) => {
                 Some(format!("this machine has no {}", cell.target.device()))
             }
-            RunPolicy::Auto | RunPolicy::Always => None,
+            RunPolicy::Auto | RunPolicy::Always => recipe.hindrance.clone(),
         }
     }
 
@@ -153,12 +202,15 @@ impl Executor<'_> {
             Reference::Itself => return None,
             Reference::Missing => return Some(Err("it selects no cell of this case".to_owned())),
         };
-        let Finished { result, stdout } = self.cell(index).await;
-        Some(match stdout {
-            _ if !result.verdict.is_success() => Err(format!("{} is {}", result.id, result.outcome())),
-            Some(stdout) => Ok((result.id.clone(), stdout.clone())),
-            None => Err(format!("the output of {} was cut off", result.id)),
-        })
+        let id = &self.job.plan.cells[index].id;
+        let output = match self.job.earlier_outputs.get(id) {
+            Some(output) => output.clone(),
+            None => {
+                let Finished { result, stdout } = self.cell(index).await;
+                as_reference(result, stdout.clone())
+            }
+        };
+        Some(output.map(|stdout| (id.clone(), stdout)))
     }
 
     /// The first failure stands unless a later attempt passes, and such a pass is never a plain one.
@@ -178,7 +230,7 @@ impl Executor<'_> {
         let first_failure = standing.1.message.clone();
         // Its neighbours on the GPU may have starved it of memory or time.
         let shared_a_gpu = !recipe.exclusive && self.slots.shares_gpus(cell.target);
-        for retry in 0..self.job.settings.retries + u32::from(shared_a_gpu) {
+        for retry in 0..self.job.plan.limits.retries.saturating_add(shared_a_gpu.into()) {
             if !failed(&standing.1) || self.job.cancel.is_cancelled() {
                 break;
             }

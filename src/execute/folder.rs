@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::build::Done;
+use super::Made;
 use crate::cache::{Digest, digest, digest_file, link_or_copy};
 use crate::model::{Place, Step, StepId};
 
@@ -19,7 +19,7 @@ pub fn of_step(work: &Path, step: &Step, id: StepId) -> PathBuf {
 }
 
 /// Puts the inputs' products and the step's own files into its folder, and returns them by name.
-pub fn prepare(folder: &Path, step: &Step, inputs: &[&Done]) -> io::Result<BTreeMap<String, Digest>> {
+pub fn prepare(folder: &Path, step: &Step, inputs: &[&Made]) -> io::Result<BTreeMap<String, Digest>> {
     std::fs::create_dir_all(folder)?;
     let mut given = BTreeMap::new();
     // Latest first: of two modules with one name, a build in one folder would have kept the later.

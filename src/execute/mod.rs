@@ -11,34 +11,64 @@ mod slots;
 mod stage;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use futures_util::StreamExt;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+pub use build::seconds_since;
 pub use cell::unfinished;
+pub use reuse::Made;
 
 use crate::cache::{Cache, Digest};
-use crate::config::RunSettings;
-use crate::model::{Cell, CellResult, DiagnosisRule, Gpu, Plan, Reference, Step, StepKind};
-use crate::store::RunWriter;
+use crate::model::{Cell, CellResult, Gpu, Plan, Step, StepKind};
+use crate::store::{RunWriter, whole_output};
 use slots::Slots;
 
 pub struct Job<'a> {
     pub plan: &'a Plan,
-    pub settings: &'a RunSettings,
-    pub diagnoses: &'a [DiagnosisRule],
+    /// The cells to carry out, as ascending indices into the plan's.
+    pub chosen: &'a [usize],
+    /// By id, for the references of those cells that have ended already.
+    pub earlier_outputs: &'a BTreeMap<String, ReferenceOutput>,
+    pub goal: Goal,
+    pub builds: Builds<'a>,
+    /// Whether a scheduler may signal the commands behind our back.
+    pub in_a_batch_job: bool,
     /// Commands at once.
     pub jobs: usize,
     pub gpus: &'a [Gpu],
-    pub cache: Option<&'a Cache>,
     /// How long each cell took in an earlier run, by id.
     pub earlier_seconds: &'a HashMap<&'a str, f64>,
     pub work: &'a Path,
     pub writer: &'a RunWriter,
     pub cancel: &'a CancellationToken,
+}
+
+/// What a cell printed for `same_as`, or why that cannot be used.
+pub type ReferenceOutput = Result<Vec<u8>, String>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Judge,
+    /// Leave the programs for another machine to run.
+    Build,
+}
+
+#[derive(Clone, Copy)]
+pub enum Builds<'a> {
+    Here(Option<&'a Cache>),
+    /// By step; `None` where an input failed.
+    Brought(&'a [Option<Made>]),
+}
+
+pub struct Executed {
+    /// In the plan's order.
+    pub cells: Vec<CellResult>,
+    /// By step; `None` where it was not reached.
+    pub steps: Vec<Option<Made>>,
 }
 
 pub enum Event<'a> {
@@ -47,6 +77,8 @@ pub enum Event<'a> {
         cell: &'a str,
         activity: &'static str,
     },
+    /// It is ready to be run elsewhere.
+    Built(&'a CellResult),
     Finished(&'a CellResult),
 }
 
@@ -69,17 +101,12 @@ impl Executor<'_> {
     }
 }
 
-/// Returns the results in the plan's order.
-pub async fn execute<'a>(job: Job<'a>, on_event: &'a mut dyn FnMut(Event)) -> Vec<CellResult> {
+pub async fn execute<'a>(job: Job<'a>, on_event: &'a mut dyn FnMut(Event)) -> Executed {
     let plan = job.plan;
     let mut is_reference = vec![false; plan.cells.len()];
-    for cell in &plan.cells {
-        if let Some(Reference::Cell(reference)) = cell.reference {
-            is_reference[reference] = true;
-        }
-    }
+    plan.cells.iter().filter_map(Cell::referenced).for_each(|reference| is_reference[reference] = true);
     let executor = Executor {
-        slots: Slots::new(job.jobs, job.gpus, job.settings.gpu_slots),
+        slots: Slots::new(job.jobs, job.gpus, plan.limits.gpu_slots),
         steps: plan.steps.iter().map(|_| OnceCell::new()).collect(),
         cells: plan.cells.iter().map(|_| OnceCell::new()).collect(),
         stages: stage::Stages::default(),
@@ -93,7 +120,27 @@ pub async fn execute<'a>(job: Job<'a>, on_event: &'a mut dyn FnMut(Event)) -> Ve
     let in_flight = executor.job.jobs.saturating_mul(8).saturating_add(32);
     let cells = futures_util::stream::iter(longest_first(&executor.job));
     cells.for_each_concurrent(in_flight, async |index| _ = executor.cell(index).await).await;
-    executor.cells.into_iter().filter_map(OnceCell::into_inner).map(|finished| finished.result).collect()
+    Executed {
+        cells: executor.cells.into_iter().filter_map(OnceCell::into_inner).map(|finished| finished.result).collect(),
+        steps: executor.steps.into_iter().map(|step| Some(step.into_inner()??.made)).collect(),
+    }
+}
+
+/// The outputs that the chosen cells need from `results`, whose logs are in `folder`.
+pub fn earlier_outputs(
+    plan: &Plan,
+    chosen: &[usize],
+    results: &[CellResult],
+    folder: &Path,
+) -> BTreeMap<String, ReferenceOutput> {
+    let references = chosen.iter().filter_map(|index| plan.cells[*index].referenced());
+    let needed: HashSet<&str> =
+        references.filter(|index| chosen.binary_search(index).is_err()).map(|index| &*plan.cells[index].id).collect();
+    let output = |result: &CellResult| {
+        let stdout = result.execution().and_then(|step| whole_output(folder, &step.stdout));
+        (result.id.clone(), cell::as_reference(result, stdout))
+    };
+    results.iter().filter(|result| needed.contains(&*result.id)).map(output).collect()
 }
 
 /// So that no long cell starts when the others are done. Without an earlier time, nvcc's cells go first.
@@ -107,7 +154,7 @@ fn longest_first(job: &Job) -> Vec<usize> {
             .copied()
             .unwrap_or_else(|| steps.map(|step| if is_slow(step) { 3.0 } else { 0.2 }).sum())
     };
-    let mut order: Vec<usize> = (0..job.plan.cells.len()).collect();
+    let mut order: Vec<usize> = job.chosen.to_vec();
     // In whole seconds, which keeps short cells that share steps next to each other.
     order.sort_by_cached_key(|index| std::cmp::Reverse(estimate(&job.plan.cells[*index]) as u64));
     order

@@ -35,7 +35,7 @@ impl Executor<'_> {
 
     async fn try_program(&self, cell: &Cell, recipe: &Recipe, sharing: Sharing) -> io::Result<Execution> {
         let built = recipe.run.inputs.iter().zip(self.steps(&recipe.run.inputs, &cell.id).await);
-        let inputs: Vec<_> = built.filter_map(|(id, done)| Some((&self.job.plan.steps[*id], done?))).collect();
+        let inputs: Vec<_> = built.filter_map(|(id, done)| Some((&self.job.plan.steps[*id], &done?.made))).collect();
         let mut step = recipe.run.clone();
         let probe_folder = self.attach_probe(cell, recipe, &mut step.env).await?;
 
@@ -49,7 +49,7 @@ impl Executor<'_> {
         let stage = self.stages.take(self.job.work, &step, &inputs)?;
         let folder = &stage.folder.clone();
 
-        let [mut stdout, mut stderr, mut trace_log] = [(); 3].map(|()| Capture::new(self.job.settings.output_limit));
+        let [mut stdout, mut stderr, mut trace_log] = [(); 3].map(|()| Capture::new(self.job.plan.limits.output_limit));
         let mut sink =
             |route, bytes: &[u8]| if route == Route::Trace { trace_log.push(bytes) } else { stderr.push(bytes) };
         let mut reader = Reader::of(recipe.tracing.source().filter(|_| probe_folder.is_none()));
@@ -80,8 +80,8 @@ impl Executor<'_> {
         let Tracing::Cupti { probe, library } = &recipe.tracing else { return Ok(None) };
         let built = self.steps(&[*probe], &cell.id).await.pop().flatten();
         let file = built
-            .filter(|done| done.outcome.succeeded())
-            .and_then(|done| Some(done.folder.join(done.products.keys().next()?)));
+            .filter(|done| done.made.outcome.succeeded())
+            .and_then(|done| Some(done.made.folder.join(done.made.products.keys().next()?)));
         let file = file.ok_or_else(|| {
             let cause = built.map(|done| done.record.stderr.text.lines().next().unwrap_or_default());
             io::Error::other(format!("the CUPTI probe could not be built: {}", cause.unwrap_or_default()))

@@ -1,18 +1,22 @@
 //! Runs a build command, or takes its result from the cache.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::build::{Done, seconds_since};
+use super::build::seconds_since;
 use super::{Executor, folder};
 use crate::cache::{Cache, Digest, Request, Stored, digest};
-use crate::judge::Outcome;
-use crate::model::{Exit, Place, Plan, Reuse, Stage, Step, StepId};
+use crate::judge::{Outcome, is_out_of_disk};
+use crate::model::{Binary, Exit, Place, Plan, Reuse, Stage, Step, StepId};
 use crate::process::{Capture, Launch, Shell, supervise};
 
+/// How a build step ended, and what it left.
+#[derive(Clone)]
 pub struct Made {
     pub outcome: Outcome,
+    pub folder: PathBuf,
+    pub binaries: Vec<Binary>,
     pub products: BTreeMap<String, Digest>,
     pub reuse: Reuse,
 }
@@ -27,27 +31,37 @@ pub fn identities(plan: &Plan) -> Vec<Digest> {
     identities
 }
 
+impl Made {
+    /// Its binaries are yet to be inspected.
+    pub(super) fn new(outcome: Outcome, folder: &Path, products: BTreeMap<String, Digest>, reuse: Reuse) -> Self {
+        Self { outcome, folder: folder.to_owned(), binaries: Vec::new(), products, reuse }
+    }
+}
+
 impl Executor<'_> {
-    pub(super) async fn make(&self, id: StepId, folder: &Path, inputs: &[&Done]) -> std::io::Result<Made> {
+    pub(super) async fn make(
+        &self,
+        id: StepId,
+        cache: Option<&Cache>,
+        folder: &Path,
+        inputs: &[&Made],
+    ) -> std::io::Result<Made> {
         let step = &self.job.plan.steps[id];
         let given = folder::prepare(folder, step, inputs)?;
-        let cache = match (self.job.cache, &step.place) {
+        let cache = match (cache, &step.place) {
             (Some(cache), Place::Apart) => cache,
             (cache, _) => {
                 let reason = if cache.is_some() { "a case's own build is never cached" } else { "the cache is off" };
                 let outcome = self.run_command(step, folder).await;
-                return Ok(Made {
-                    outcome,
-                    products: folder::products(folder, step, &given)?,
-                    reuse: Reuse::Rebuilt(reason.to_owned()),
-                });
+                let products = folder::products(folder, step, &given)?;
+                return Ok(Made::new(outcome, folder, products, Reuse::Rebuilt(reason.to_owned())));
             }
         };
 
-        let shell = Shell::layered(&step.module_env, &step.env);
+        let shell = Shell::of_step(step);
         let request = Request { identity: self.identities[id].clone(), command: &step.command, shell: &shell, given };
         let miss = match cache.restore(&request, folder) {
-            Ok(stored) if self.is_worth_keeping(id, &stored) => return Ok(self.reused(step, stored)),
+            Ok(stored) if self.is_worth_keeping(id, &stored) => return Ok(self.reused(step, folder, stored)),
             Ok(stored) => {
                 stored.products.keys().try_for_each(|name| std::fs::remove_file(folder.join(name)))?;
                 "it failed before".to_owned()
@@ -83,7 +97,7 @@ impl Executor<'_> {
             None => Err("only successes and known failures are kept".to_owned()),
         };
         let reason = kept.map_or_else(|why| format!("{miss}; not kept: {why}"), |()| miss.clone());
-        Ok(Made { outcome, products, reuse: Reuse::Rebuilt(reason) })
+        Ok(Made::new(outcome, folder, products, Reuse::Rebuilt(reason)))
     }
 
     /// A failure that nobody expects may be the machine's, such as a lack of memory, so it is tried again.
@@ -97,25 +111,24 @@ impl Executor<'_> {
         });
         let mut rules = cells.flat_map(|cell| &cell.known).filter(|rule| rule.stage <= Stage::Link);
         let log = [&*stored.stdout, &stored.stderr].join("\n");
-        let transient = ["No space left", "quota exceeded", "Killed", "out of memory", "Cannot allocate"]
-            .iter()
-            .any(|sign| log.contains(sign));
+        let transient = is_out_of_disk(&log)
+            || ["Killed", "Terminated", "out of memory", "Cannot allocate"].iter().any(|sign| log.contains(sign));
         !transient && rules.any(|rule| rule.matches.is_match(log.as_bytes()))
     }
 
-    fn reused(&self, step: &Step, stored: Stored) -> Made {
+    fn reused(&self, step: &Step, folder: &Path, stored: Stored) -> Made {
         let [stdout, stderr] = [&stored.stdout, &stored.stderr].map(|text| {
-            let mut capture = Capture::new(self.job.settings.output_limit);
+            let mut capture = Capture::new(self.job.plan.limits.output_limit);
             capture.push(text.as_bytes());
             capture
         });
         let made_product = step.product.as_ref().is_none_or(|product| stored.products.contains_key(product));
         let outcome = Outcome { exit: Exit::Code(stored.status), stdout, stderr, seconds: 0.0, made_product };
-        Made { outcome, products: stored.products, reuse: Reuse::Reused }
+        Made::new(outcome, folder, stored.products, Reuse::Reused)
     }
 
     async fn run_command(&self, step: &Step, folder: &Path) -> Outcome {
-        let [mut stdout, mut stderr] = [(); 2].map(|()| Capture::new(self.job.settings.output_limit));
+        let [mut stdout, mut stderr] = [(); 2].map(|()| Capture::new(self.job.plan.limits.output_limit));
         let start = Instant::now();
         let launch = Launch { step, folder, stdin: None, cancel: self.job.cancel };
         let exit = supervise(launch, |bytes| stdout.push(bytes), |bytes| stderr.push(bytes)).await;

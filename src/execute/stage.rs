@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
-use super::build::Done;
+use super::Made;
 use crate::model::{Place, Step, StepId};
 
 /// Making a folder costs as much as a short program, so one that its program left as it was serves
@@ -36,18 +36,18 @@ fn contents(step: &Step) -> Contents {
 }
 
 impl Stages {
-    pub fn take(&self, work: &Path, step: &Step, inputs: &[(&Step, &Done)]) -> io::Result<Stage> {
+    pub fn take(&self, work: &Path, step: &Step, inputs: &[(&Step, &Made)]) -> io::Result<Stage> {
         if let Some(stage) = self.spare.borrow_mut().get_mut(&contents(step)).and_then(Vec::pop) {
             return Ok(stage);
         }
         let folder = work.join("programs").join(self.made.replace(self.made.get() + 1).to_string());
         std::fs::create_dir_all(&folder)?;
-        for (input, done) in inputs {
+        for (input, made) in inputs {
             match input.place {
                 Place::Apart => {
-                    done.products.keys().try_for_each(|name| copy(&done.folder.join(name), &folder.join(name)))?
+                    made.products.keys().try_for_each(|name| copy(&made.folder.join(name), &folder.join(name)))?
                 }
-                Place::Own(_) => copy_tree(&done.folder, &folder)?,
+                Place::Own(_) => copy_tree(&made.folder, &folder)?,
             }
         }
         step.files.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))?;

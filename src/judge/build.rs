@@ -51,13 +51,12 @@ fn check_failed_step(step: &Step, outcome: &Outcome, findings: &mut Findings) {
             _ => format!("{program} {}", outcome.exit),
         },
     );
-    let out_of_disk = log.contains("No space left on device") || log.contains("Disk quota exceeded");
     match outcome.exit {
         _ if step.kind == StepKind::Helper => {
             findings.fault = Some((None, format!("a helper could not be built: {message}")))
         }
         Exit::Fault(_) => findings.fault = Some((None, message)),
-        _ if out_of_disk => findings.fault = Some((None, format!("{program} ran out of disk space"))),
+        _ if is_out_of_disk(&log) => findings.fault = Some((None, format!("{program} ran out of disk space"))),
         Exit::TimedOut(_) => findings.add(stage_of(step, &log), Check::Timeout, message),
         Exit::SUCCESS => {
             let stage = if step.kind == StepKind::Compile { Stage::Compile } else { Stage::Link };
@@ -66,6 +65,10 @@ fn check_failed_step(step: &Step, outcome: &Outcome, findings: &mut Findings) {
         }
         Exit::Code(_) | Exit::Signal(_) => findings.add(stage_of(step, &log), Check::Exit, message),
     }
+}
+
+pub fn is_out_of_disk(log: &str) -> bool {
+    ["No space left on device", "Disk quota exceeded"].iter().any(|sign| log.contains(sign))
 }
 
 /// The first line that says what went wrong, without the folders of the files that it names.

@@ -51,7 +51,7 @@ pub fn excuse<'a>(
     };
     let first = mismatches.first()?;
     let rule = find(first)?;
-    let died_of_an_error = first.names_a_cause() || !printed.is_empty() && rule.matches.is_match(printed);
+    let died_of_an_error = first.has_cause || !printed.is_empty() && rule.matches.is_match(printed);
     Some((rule, independent(mismatches, died_of_an_error).into_iter().find(|mismatch| find(mismatch).is_none())))
 }
 

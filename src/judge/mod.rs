@@ -8,17 +8,21 @@ mod golden;
 mod known;
 mod program;
 mod text;
+mod whole;
 
+pub use build::is_out_of_disk;
 pub use events::payload;
 pub use golden::golden_text;
 pub use known::independent;
 pub use text::compare;
+pub use whole::shortfalls;
 
 use crate::model::{Binary, Cell, Check, Exit, Known, Mismatch, Recipe, Reference, Stage, Step, StreamExpect, Verdict};
 use crate::process::Capture;
 use crate::trace::Tally;
 
 /// How one step ended.
+#[derive(Clone)]
 pub struct Outcome {
     pub exit: Exit,
     pub stdout: Capture,

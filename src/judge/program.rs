@@ -19,7 +19,12 @@ pub fn check(cell: &Cell, ran: &Ran, findings: &mut Findings) -> bool {
     let (expect, outcome) = (&cell.expect, ran.outcome);
     let stderr = String::from_utf8_lossy(&outcome.stderr.kept()).into_owned();
     let ending = format!("the program {}", outcome.exit);
-    let with_cause = |ending: String| headline(&stderr).map_or(ending.clone(), |cause| format!("{ending}: {cause}"));
+    let with_cause = |ending: String| match headline(&stderr) {
+        Some(cause) => {
+            Mismatch { has_cause: true, ..Mismatch::new(Stage::Run, Check::Exit, format!("{ending}: {cause}")) }
+        }
+        None => Mismatch::new(Stage::Run, Check::Exit, ending),
+    };
     let status = match outcome.exit {
         Exit::Code(status) => status,
         Exit::Fault(_) => {
@@ -32,7 +37,7 @@ pub fn check(cell: &Cell, ran: &Ran, findings: &mut Findings) -> bool {
         }
         // A crash loses buffered output, so a diff would only mislead.
         Exit::Signal(_) => {
-            findings.add(Stage::Run, Check::Exit, with_cause(ending));
+            findings.mismatches.push(with_cause(ending));
             return false;
         }
     };
@@ -44,7 +49,7 @@ pub fn check(cell: &Cell, ran: &Ran, findings: &mut Findings) -> bool {
     let expected_status = expect.exit.unwrap_or(0);
     if status != i32::from(expected_status) {
         let ending = if expected_status == 0 { ending } else { format!("{ending}, not {expected_status}") };
-        findings.add(Stage::Run, Check::Exit, with_cause(ending));
+        findings.mismatches.push(with_cause(ending));
     }
 
     let tolerance = expect.tolerance.unwrap_or_default();

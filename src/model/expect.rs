@@ -99,6 +99,7 @@ pub struct EventExpect {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Measure {
     Count,
     Bytes,

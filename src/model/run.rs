@@ -1,14 +1,14 @@
 //! A finished run, as `results.json` holds it. Fields may be added, but never renamed or removed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Axes, Binary, Comparison, Env, Family, Known, Model, Pattern, Stage, Stdin, StepKind, Target, Tolerance, Trace,
-    Verdict, Version,
+    Axes, Binary, Comparison, Env, Family, Known, Model, Part, Pattern, PlanId, Request, Stage, Stdin, StepKind,
+    Submission, Target, Tolerance, Trace, Verdict, Version,
 };
 
 pub const RUN_FORMAT: u32 = 1;
@@ -23,6 +23,12 @@ pub struct Run {
     pub started: String,
     pub seconds: f64,
     pub matrix: PathBuf,
+    pub request: Request,
+    pub plan: PlanId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Part>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slurm: Option<Submission>,
     pub machine: Machine,
     pub toolchains: Vec<ToolchainInfo>,
     pub cases: Vec<CaseInfo>,
@@ -57,11 +63,27 @@ impl Run {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Machine {
+    /// For a run that was spread over several, their names with commas between.
     pub host: String,
     pub system: String,
     pub gpus: Vec<Gpu>,
     /// Inherited variables that steer offloading; never the whole environment.
     pub env: Env,
+}
+
+impl Machine {
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        self.host.split(", ").filter(|host| !host.is_empty())
+    }
+
+    /// Takes in another machine on which a part of the run was made.
+    pub fn join(&mut self, other: &Self) {
+        let hosts: BTreeSet<&str> = self.hosts().chain(other.hosts()).collect();
+        self.host = Vec::from_iter(hosts).join(", ");
+        let new: Vec<Gpu> = other.gpus.iter().filter(|gpu| !self.gpus.contains(gpu)).cloned().collect();
+        self.gpus.extend(new);
+        self.env.extend(other.env.clone());
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,6 +160,12 @@ pub struct CellResult {
     /// Whether its whole build came from the cache. Its program is always run again.
     pub cached: bool,
     pub trace: Trace,
+    /// Whether it is an `error` only because its run ended before it did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
+    /// Where it was judged, in a run that was spread over several machines.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     #[serde(default)]
     pub seconds: f64,
     /// How many times the program was started.
@@ -178,6 +206,12 @@ impl CellResult {
         self.axes.iter().map(|(axis, value)| format!("{axis}={value}")).collect::<Vec<_>>().join(",")
     }
 
+    /// The files inside the run's folder that it refers to.
+    pub fn logs(&self) -> impl Iterator<Item = &str> {
+        let outputs = self.steps.iter().flat_map(|step| [&step.stdout.file, &step.stderr.file]);
+        outputs.chain([&self.trace.file]).filter_map(Option::as_deref)
+    }
+
     /// The program's step, if it was started.
     pub fn execution(&self) -> Option<&StepResult> {
         self.steps.iter().find(|step| step.kind == StepKind::Run && step.exit.is_some())
@@ -208,7 +242,7 @@ pub struct Diagnosis {
 }
 
 /// An entry that a user adds to the catalogue of diagnoses.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DiagnosisRule {
     pub id: String,
     pub matches: Vec<Pattern>,
@@ -223,6 +257,9 @@ pub struct Mismatch {
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// Whether the program's failure came with an error message.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_cause: bool,
     /// The output that it is about, for `known` rules to match. The steps store it.
     #[serde(skip)]
     pub printed: Vec<u8>,
@@ -230,12 +267,7 @@ pub struct Mismatch {
 
 impl Mismatch {
     pub fn new(stage: Stage, check: Check, message: impl Into<String>) -> Self {
-        Self { stage, check, message: message.into(), diff: None, printed: Vec::new() }
-    }
-
-    /// Whether a program's failure came with an error message, which follows the status after a colon.
-    pub fn names_a_cause(&self) -> bool {
-        self.message.contains(": ")
+        Self { stage, check, message: message.into(), diff: None, has_cause: false, printed: Vec::new() }
     }
 }
 

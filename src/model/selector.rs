@@ -53,7 +53,7 @@ fn any_matches(globs: &[Glob], name: &str) -> bool {
 }
 
 impl Condition {
-    fn holds(&self, facts: &Facts) -> bool {
+    pub fn holds(&self, facts: &Facts) -> bool {
         match self {
             Self::Version(ranges) => {
                 facts.version.is_some_and(|version| ranges.iter().any(|range| range.contains(version)))

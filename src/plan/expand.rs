@@ -35,6 +35,11 @@ impl Point<'_> {
         }
     }
 
+    pub fn implied_axes(&self) -> Axes {
+        let implied = self.effective_axes.iter().filter(|(axis, _)| !self.axes.contains_key(*axis));
+        implied.map(|(axis, value)| (axis.clone(), value.clone())).collect()
+    }
+
     pub fn value<T: FromStr>(&self, axis: BuiltinAxis) -> Option<T> {
         self.effective_axes.get(axis.name())?.parse().ok()
     }

@@ -1,10 +1,9 @@
 //! The part of a matrix that the command line asks for.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::expand::Point;
 use crate::config::{Matrix, ToolchainSpec};
-use crate::model::{Glob, Selector, case_names};
+use crate::model::{CaseInfo, Cell, Facts, Glob, Language, Plan, Selector, case_names};
 
 /// An empty part selects everything.
 #[derive(Default)]
@@ -17,13 +16,38 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub(super) fn selects(&self, point: &Point) -> bool {
-        let facts = point.facts();
-        let named = |glob: &Glob| Self::names_cell(glob, facts.case, &point.id);
+    pub(super) fn selects(&self, id: &str, facts: &Facts) -> bool {
+        let named = |glob: &Glob| Self::names_cell(glob, facts.case, id);
         (self.names.is_empty() || self.names.iter().any(named))
-            && (self.only.is_empty() || self.only.iter().any(|selector| selector.matches(&facts)))
-            && !self.skip.iter().any(|selector| selector.matches(&facts))
-            && self.ids.as_ref().is_none_or(|ids| ids.contains(&point.id))
+            && (self.only.is_empty() || self.only.iter().any(|selector| selector.matches(facts)))
+            && !self.skip.iter().any(|selector| selector.matches(facts))
+            && self.ids.as_ref().is_none_or(|ids| ids.contains(id))
+    }
+
+    /// The cells that it selects of a plan that is already made, with their references.
+    pub fn narrow(&self, plan: &Plan) -> Vec<usize> {
+        let cases: HashMap<&str, &CaseInfo> = plan.cases.iter().map(|case| (case.name.as_str(), case)).collect();
+        let selects = |cell: &Cell| {
+            let case = cases.get(cell.case.as_str())?;
+            let toolchain = plan.toolchains.iter().find(|toolchain| toolchain.name == cell.toolchain)?;
+            let facts = Facts {
+                case: &cell.case,
+                tags: &case.tags,
+                model: cell.model,
+                languages: &case.sources.iter().filter_map(|source| Language::of(source)).collect::<Vec<_>>(),
+                toolchain: &cell.toolchain,
+                family: toolchain.family,
+                target: cell.target,
+                version: toolchain.version.as_ref(),
+                axes: &cell.axes.clone().into_iter().chain(cell.implied_axes.clone()).collect(),
+            };
+            Some(self.selects(&cell.id, &facts))
+        };
+        // A cell of which nothing is known is kept, since leaving it out could hide a failure.
+        let selected = plan.cells.iter().enumerate().filter(|(_, cell)| selects(cell) != Some(false));
+        let chosen: BTreeSet<usize> =
+            selected.flat_map(|(index, cell)| cell.referenced().into_iter().chain([index])).collect();
+        chosen.into_iter().collect()
     }
 
     /// A glob without a slash is about cases alone, so that `*gcc*` does not pick by toolchain.

@@ -4,7 +4,9 @@ mod commands;
 mod expand;
 mod filter;
 mod flags;
+mod idle;
 mod recipe;
+mod shard;
 mod sources;
 mod tracing;
 
@@ -14,8 +16,10 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 pub use filter::Filter;
+pub use shard::{shard, split};
 pub use tracing::{PROBE_SOURCE, probe_command};
 
+use crate::cache::{digest, digest_bytes};
 use crate::config::Matrix;
 use crate::model::{Cell, Known, Plan, Reference, Step, VersionRange};
 use crate::toolchain::Toolchain;
@@ -23,20 +27,29 @@ use expand::Point;
 
 pub fn plan(matrix: &Matrix, toolchains: &[Toolchain], filter: &Filter) -> Result<Plan, String> {
     let points = expand::expand(matrix, toolchains)?;
-    let mut chosen: BTreeSet<usize> = (0..points.len()).filter(|at| filter.selects(&points[*at])).collect();
+    let mut chosen: BTreeSet<usize> =
+        (0..points.len()).filter(|at| filter.selects(&points[*at].id, &points[*at].facts())).collect();
     let references: HashMap<usize, Option<usize>> =
         chosen.iter().filter_map(|at| Some((*at, reference(&points, *at)?))).collect();
     chosen.extend(references.values().flatten());
 
     let mut steps: IndexSet<Step> = IndexSet::new();
     let positions: HashMap<usize, usize> = chosen.iter().enumerate().map(|(position, at)| (*at, position)).collect();
-    let mut plan = Plan::default();
+    let mut groups = IndexSet::new();
+    let mut plan = Plan {
+        matrix: matrix.path.clone(),
+        limits: matrix.run.limits,
+        diagnoses: matrix.diagnoses.clone(),
+        notes: idle::idle_rules(matrix, toolchains, &points).into_iter().collect(),
+        ..Plan::default()
+    };
     for at in &chosen {
         let point = &points[*at];
         let reference =
             references.get(at).map(|found| found.map_or(Reference::Missing, |at| Reference::Cell(positions[&at])));
         let reference = reference.or(point.case.same_as.as_ref().map(|_| Reference::Itself));
-        plan.cells.push(cell(matrix, point, reference, &mut steps));
+        let group = groups.insert_full(shard::kinship(point)).0;
+        plan.cells.push(cell(matrix, point, group, reference, &mut steps));
         if plan.cases.last().is_none_or(|case| case.name != point.case.info.name) {
             plan.cases.push(point.case.info.clone());
         }
@@ -45,7 +58,16 @@ pub fn plan(matrix: &Matrix, toolchains: &[Toolchain], filter: &Filter) -> Resul
     plan.toolchains =
         toolchains.iter().filter(|toolchain| used.contains(&*toolchain.spec.name)).map(Toolchain::info).collect();
     plan.steps = steps.into_iter().collect();
+    plan.id.matrix.clone_from(&matrix.digest);
+    plan.id.cells = cells_digest(plan.cells.iter());
+    let installed =
+        plan.toolchains.iter().map(|info| (&info.name, &info.version, &info.cuda_version, info.missing.is_some()));
+    plan.id.toolchains = digest(&installed.collect::<Vec<_>>());
     Ok(plan)
+}
+
+pub fn cells_digest<'a>(cells: impl Iterator<Item = &'a Cell>) -> String {
+    digest_bytes(cells.flat_map(|cell| [&cell.id, "\n"]).collect::<String>().as_bytes())
 }
 
 /// `None` if the cell compares itself with no other; `Some(None)` if it should but there is none.
@@ -67,7 +89,13 @@ fn reference(points: &[Point], at: usize) -> Option<Option<usize>> {
     Some(siblings.filter(|other| selector.matches(&points[*other].facts())).min_by_key(distance))
 }
 
-fn cell(matrix: &Matrix, point: &Point, reference: Option<Reference>, steps: &mut IndexSet<Step>) -> Cell {
+fn cell(
+    matrix: &Matrix,
+    point: &Point,
+    group: usize,
+    reference: Option<Reference>,
+    steps: &mut IndexSet<Step>,
+) -> Cell {
     let (case, facts) = (point.case, point.facts());
     let rules = [&matrix.rules, &*case.rules];
     let adjustments: Vec<_> =
@@ -89,6 +117,8 @@ fn cell(matrix: &Matrix, point: &Point, reference: Option<Reference>, steps: &mu
         case: case.info.name.clone(),
         toolchain: point.toolchain.spec.name.clone(),
         axes: point.axes.clone(),
+        implied_axes: point.implied_axes(),
+        group,
         target: point.toolchain.spec.target,
         model: case.info.model,
         expect,

@@ -29,12 +29,14 @@ pub struct Program {
     pub command: Vec<String>,
     pub inputs: Vec<StepId>,
     pub files: BTreeMap<String, String>,
-    pub env: Env,
+    pub search_first: Env,
+    /// If Python runs it, the name of one that would do on another machine.
+    pub python: Option<String>,
 }
 
 impl Program {
     pub fn new(command: Vec<String>, inputs: Vec<StepId>) -> Self {
-        Self { command, inputs, files: BTreeMap::new(), env: Env::new() }
+        Self { command, inputs, files: BTreeMap::new(), search_first: Env::new(), python: None }
     }
 }
 
@@ -44,6 +46,7 @@ impl Builder<'_> {
             kind,
             command,
             env: self.toolchain.spec.settings.env.clone(),
+            search_first: Env::new(),
             module_env: self.toolchain.module_env.clone(),
             place: Place::Apart,
             inputs,
@@ -119,11 +122,12 @@ fn assemble(mut builder: Builder) -> Result<Recipe, String> {
     let (tracing, trace_env) = tracing::choose(&mut builder);
     let host_variables =
         toolchain.dialect().host_variables(case.info.model).iter().filter(|_| toolchain.spec.target == Target::Host);
-    let defaults = host_variables.map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).chain(program.env);
+    let defaults = host_variables.map(|(name, value)| ((*name).to_owned(), (*value).to_owned()));
     let run = Step {
         // The trace's variables come last: with another value the counts would be wrong.
         env: defaults.chain(builder.env.clone()).chain(trace_env).collect(),
         files: program.files,
+        search_first: program.search_first,
         timeout: case.timeout.unwrap_or(builder.run.timeout),
         ..builder.step(
             StepKind::Run,
@@ -135,6 +139,8 @@ fn assemble(mut builder: Builder) -> Result<Recipe, String> {
     Ok(Recipe {
         build: builder.own_steps,
         run,
+        python: program.python.map(|name| (launcher.len(), name)),
+        hindrance: None,
         policy: toolchain.spec.run,
         exclusive: case.exclusive,
         stdin: case.stdin.clone(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::recipe::{Builder, Program};
-use crate::config::{Library, Source, Sources};
+use crate::config::{Build, Library, Source, Sources};
 use crate::model::{BuiltinAxis, Family, Language, Link, Linker, Rdc, Step, StepId, StepKind};
 use crate::toolchain::{self, Contents, Cuda, words};
 
@@ -64,7 +64,7 @@ pub fn build(builder: &mut Builder, sources: &Sources) -> Result<Program, String
         Link::Python => {
             let command = words([builder.toolchain.tools.python()?, "-I", "-S", "loader.py"]);
             let files = [("loader.py".to_owned(), include_str!("loader.py").to_owned())].into();
-            Ok(Program { files, ..Program::new(command, inputs) })
+            Ok(Program { files, python: Some("python3".to_owned()), ..Program::new(command, inputs) })
         }
         Link::Direct | Link::Static | Link::Shared => Ok(Program::new(vec![format!("./{EXECUTABLE}")], inputs)),
     }
@@ -72,9 +72,14 @@ pub fn build(builder: &mut Builder, sources: &Sources) -> Result<Program, String
 
 /// `-B` keeps Python from writing a cache among the sources.
 pub fn python_script(builder: &Builder, script: &str, inputs: Vec<StepId>) -> Result<Program, String> {
-    let inherited = builder.toolchain.shell.var("PYTHONPATH").map(|path| format!(":{}", path.display()));
-    let env = [("PYTHONPATH".to_owned(), format!(".{}", inherited.unwrap_or_default()))].into();
-    Ok(Program { env, ..Program::new(words([builder.toolchain.tools.python()?, "-B", script]), inputs) })
+    let (case, tools) = (builder.point.case, &builder.toolchain.tools);
+    // An extension module fits only the release of Python for which it was built.
+    let has_extension = case.languages.contains(&Language::Cython) || matches!(case.build, Build::Commands { .. });
+    Ok(Program {
+        search_first: [("PYTHONPATH".to_owned(), ".".to_owned())].into(),
+        python: Some(format!("python{}", if has_extension { &tools.python_version } else { "3" })),
+        ..Program::new(words([tools.python()?, "-B", script]), inputs)
+    })
 }
 
 fn c_loader(builder: &mut Builder, mut inputs: Vec<StepId>) -> Result<Program, String> {

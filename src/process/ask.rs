@@ -7,8 +7,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::supervise::signal_group;
-use crate::model::Env;
+use super::ward::{MARKER, Ward};
+use crate::model::{Env, Step};
 
 /// Generous, because a first start from a cold network file system can take a long time.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -31,6 +31,20 @@ impl Shell {
     pub fn layered(module_env: &BTreeMap<String, Option<String>>, own: &Env) -> Self {
         let own = own.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
         Self { changes: module_env.clone().into_iter().chain(own).collect() }
+    }
+
+    pub fn of_step(step: &Step) -> Self {
+        let mut shell = Self::layered(&step.module_env, &step.env);
+        for (name, first) in &step.search_first {
+            let rest = shell.var(name).filter(|rest| !rest.is_empty()).map(|rest| format!(":{}", rest.display()));
+            shell.changes.insert(name.clone(), Some(format!("{first}{}", rest.unwrap_or_default())));
+        }
+        shell
+    }
+
+    /// For a command that hands its environment on to processes which are not ours to end, or to alter.
+    pub fn untouched() -> Self {
+        Self { changes: [(MARKER.clone(), None), ("LC_ALL".to_owned(), std::env::var("LC_ALL").ok())].into() }
     }
 
     pub fn var(&self, name: &str) -> Option<OsString> {
@@ -70,7 +84,6 @@ impl Shell {
         let mut output = tempfile::tempfile()?;
         let mut command = duct::cmd(program, args.iter().map(AsRef::as_ref))
             .dir(folder)
-            .env("LC_ALL", "C")
             .stdin_null()
             .stderr_to_stdout()
             .stdout_file(output.try_clone()?)
@@ -79,17 +92,21 @@ impl Shell {
                 command.process_group(0);
                 Ok(())
             });
-        for (name, value) in &self.changes {
+        // To duct, the first setting of a variable is the one that holds.
+        let variables = self.changes.iter().map(|(name, value)| (name.as_str(), value.as_deref()));
+        for (name, value) in variables.chain([("LC_ALL", Some("C"))]) {
             command = match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
             };
         }
-        let child = command.start()?;
+        let (child, ward) = Ward::start(|marker| {
+            let child = command.env(&*MARKER, marker).start()?;
+            let id = child.pids().pop();
+            Ok((child, id))
+        })?;
         let status = child.wait_timeout(TIME_LIMIT)?.map(|output| output.status);
-        for pid in child.pids() {
-            signal_group(pid, rustix::process::Signal::KILL);
-        }
+        drop(ward);
         let status = status.ok_or(io::ErrorKind::TimedOut)?;
 
         let mut text = Vec::new();

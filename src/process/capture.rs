@@ -12,6 +12,7 @@ pub struct Capture {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: u64,
+    is_cut: bool,
 }
 
 impl Capture {
@@ -19,10 +20,16 @@ impl Capture {
         Self { limit, ..Self::default() }
     }
 
+    /// From what [`Self::kept`] gave earlier.
+    pub fn restored(kept: Vec<u8>, total: u64, is_cut: bool) -> Self {
+        Self { limit: kept.len(), head: kept, tail: VecDeque::new(), total, is_cut }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
         let (head, rest) = bytes.split_at(bytes.len().min(self.limit - self.head.len()));
         self.head.extend_from_slice(head);
+        self.is_cut |= !rest.is_empty();
         self.tail.extend(rest);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
     }
@@ -33,13 +40,13 @@ impl Capture {
 
     /// Everything, unless some of it was dropped.
     pub fn whole(&self) -> Option<&[u8]> {
-        self.tail.is_empty().then_some(&self.head)
+        (!self.is_cut).then_some(&self.head)
     }
 
     /// What was kept, with a line that marks any gap.
     pub fn kept(&self) -> Cow<'_, [u8]> {
-        if let Some(whole) = self.whole() {
-            return whole.into();
+        if self.tail.is_empty() {
+            return self.head.as_slice().into();
         }
         let mut kept = self.head.clone();
         let dropped = self.total - (self.head.len() + self.tail.len()) as u64;

@@ -2,8 +2,13 @@
 
 mod ask;
 mod capture;
+mod guard;
 mod supervise;
+mod table;
+mod ward;
 
 pub use ask::{Answer, Shell};
 pub use capture::Capture;
+pub use guard::{GUARD_COMMAND, guard};
 pub use supervise::{Launch, supervise};
+pub use ward::dismiss_guard;

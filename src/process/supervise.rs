@@ -1,4 +1,4 @@
-//! Runs one step to its end, whatever it does, and leaves none of its process group behind.
+//! Runs one step to its end, whatever it does, and leaves none of its processes behind.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -7,17 +7,20 @@ use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal};
+use rustix::process::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::Shell;
+use super::ward::{MARKER, Ward};
 use crate::model::{Exit, Step};
 
 /// Between TERM and KILL: time for a launcher to take its ranks down.
 const GRACE: Duration = Duration::from_secs(2);
-/// How long the pipes may stay open once the group is dead. Only an escaped child can hold them.
+/// How long the pipes may stay open once the group is dead. Only a child that left
+/// its group and cleared its environment can still hold them.
 const DRAIN: Duration = Duration::from_secs(1);
 
 pub struct Launch<'a> {
@@ -27,41 +30,17 @@ pub struct Launch<'a> {
     pub cancel: &'a CancellationToken,
 }
 
-pub(super) fn signal_group(leader: u32, signal: Signal) {
-    if let Some(leader) = i32::try_from(leader).ok().and_then(Pid::from_raw) {
-        // It fails when the group is already empty, which is the usual case.
-        let _ = rustix::process::kill_process_group(leader, signal);
-    }
-}
-
-/// Kills the group even if the future that supervises it is dropped.
-struct Group(Option<u32>);
-
-impl Group {
-    fn signal(&self, signal: Signal) {
-        if let Some(leader) = self.0 {
-            signal_group(leader, signal);
-        }
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.signal(Signal::KILL);
-    }
-}
-
 pub async fn supervise(launch: Launch<'_>, on_stdout: impl FnMut(&[u8]), on_stderr: impl FnMut(&[u8])) -> Exit {
     if launch.cancel.is_cancelled() {
         return interrupted();
     }
-    let mut child = match spawn(&launch).await {
-        Ok(child) => child,
+    let (mut child, ward) = match spawn(&launch).await {
+        Ok(started) => started,
         Err(error) => return Exit::Fault(format!("could not be started: {error}")),
     };
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let mut pipes = pin!(async { tokio::try_join!(pump(stdout, on_stdout), pump(stderr, on_stderr)) });
-    let mut ending = pin!(wait(child, &launch));
+    let mut ending = pin!(wait(child, ward, &launch));
 
     // The exit and the pipes are awaited apart: either may come long before the other.
     let (exit, read) = tokio::select! {
@@ -78,10 +57,10 @@ fn interrupted() -> Exit {
     Exit::Fault("was interrupted".into())
 }
 
-async fn spawn(launch: &Launch<'_>) -> io::Result<Child> {
+async fn spawn(launch: &Launch<'_>) -> io::Result<(Child, Ward)> {
     let (program, args) = launch.step.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
-    for (name, value) in launch.step.module_env.iter() {
+    for (name, value) in Shell::of_step(launch.step).changes {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
@@ -90,7 +69,6 @@ async fn spawn(launch: &Launch<'_>) -> io::Result<Child> {
     let stdin = launch.stdin.as_ref().map(std::fs::File::try_clone).transpose()?;
     command
         .args(args)
-        .envs(&launch.step.env)
         .env("PWD", launch.folder)
         .current_dir(launch.folder)
         .process_group(0)
@@ -98,18 +76,24 @@ async fn spawn(launch: &Launch<'_>) -> io::Result<Child> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
 
+    let mut start = || {
+        Ward::start(|marker| {
+            let child = command.env(&*MARKER, marker).spawn()?;
+            let id = child.id();
+            Ok((child, id))
+        })
+    };
     // A file that we have just written stays busy while another of our children is between fork and exec.
     for _ in 0..20 {
-        match command.spawn() {
+        match start() {
             Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => sleep(Duration::from_millis(10)).await,
             result => return result,
         }
     }
-    command.spawn()
+    start()
 }
 
-async fn wait(mut child: Child, launch: &Launch<'_>) -> Exit {
-    let group = Group(child.id());
+async fn wait(mut child: Child, ward: Ward, launch: &Launch<'_>) -> Exit {
     let limit = launch.step.timeout;
     let stopped = tokio::select! {
         biased;
@@ -117,9 +101,9 @@ async fn wait(mut child: Child, launch: &Launch<'_>) -> Exit {
         () = launch.cancel.cancelled() => interrupted(),
         () = sleep(limit) => Exit::TimedOut(humantime::format_duration(limit).to_string()),
     };
-    group.signal(Signal::TERM);
+    ward.signal(Signal::TERM);
     if timeout(GRACE, child.wait()).await.is_err() {
-        group.signal(Signal::KILL);
+        ward.signal(Signal::KILL);
         // A process stuck in a GPU driver may never die; the run must go on regardless.
         let _ = timeout(GRACE, child.wait()).await;
     }

@@ -21,6 +21,7 @@ pub fn cell_account(run: &Run, cell: &CellResult, folder: &Path, screen: Screen)
     if let Some(toolchain) = run.toolchain(&cell.toolchain) {
         page.line("toolchain: ", &toolchain.summary());
     }
+    cell.host.iter().for_each(|host| page.line("machine:   ", host));
     if let Some(rule) = &cell.known {
         page.line("known:     ", &format!("{} The rule is at {}.", rule.explanation(), rule.origin));
     }

@@ -97,7 +97,8 @@ pub fn compare(old: &Run, new: &Run) -> Comparison {
         }
         None => Some(change(cell, ChangeKind::New, None, Some(cell.outcome()))),
     });
-    let gone = old.cells.iter().filter(|cell| !new_ids.contains(cell.id.as_str()));
+    // What a shard lacks is in another.
+    let gone = old.cells.iter().filter(|cell| new.shard.is_none() && !new_ids.contains(cell.id.as_str()));
     let mut changes: Vec<_> =
         present.chain(gone.map(|cell| change(cell, ChangeKind::Gone, Some(cell.outcome()), None))).collect();
     changes.sort_by_key(|change| change.kind);

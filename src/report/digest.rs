@@ -87,7 +87,8 @@ impl<'a> Digest<'a> {
             known: findings(|verdict| verdict == Verdict::Xfail),
             notes: notes(run),
         };
-        digest.lead = digest.lead();
+        let shard = run.shard.as_ref().map(|part| format!("Shard {} alone. ", part.shard));
+        digest.lead = shard.unwrap_or_default() + &digest.lead();
         digest
     }
 

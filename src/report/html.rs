@@ -99,7 +99,7 @@ fn data(digest: &Digest) -> String {
         let mut entry = json!({
             "id": cell.id, "case": cell.case, "toolchain": cell.toolchain, "axes": cell.axes_text(), "verdict": cell.verdict,
             "stage": cell.stage, "message": cell.message, "seconds": cell.seconds, "cached": cell.cached, "history": cell.history,
-            "change": changes.get(cell.id.as_str()), "log": cell.trace.file, "steps": steps, "details": shared.number(details),
+            "change": changes.get(cell.id.as_str()), "log": cell.trace.file, "host": cell.host, "steps": steps, "details": shared.number(details),
         });
         make_inert(&mut entry);
         entry.to_string()

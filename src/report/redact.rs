@@ -9,20 +9,19 @@ use crate::model::{Run, regex};
 
 /// Paths in the project become relative, and others lose their folders. Names and ids of the machine go.
 pub fn redact(mut run: Run) -> anyhow::Result<Run> {
-    let host = std::mem::take(&mut run.machine.host);
+    let host = run.machine.hosts().map(regex::escape).collect::<Vec<_>>().join("|");
+    (run.machine.host, run.slurm) = Default::default();
     run.machine.env.retain(|name, _| !name.ends_with("VISIBLE_DEVICES"));
     run.machine.gpus.iter_mut().enumerate().for_each(|(index, gpu)| gpu.id = index.to_string());
     for cell in &mut run.cells {
-        cell.trace.file = None;
+        (cell.trace.file, cell.host) = (None, None);
         for step in &mut cell.steps {
             (step.folder, step.stdout.file, step.stderr.file) = (None, None, None);
         }
     }
     let project =
         run.matrix.parent().filter(|folder| folder.parent().is_some()).map(|folder| format!("{}/", folder.display()));
-    let host = (!host.is_empty())
-        .then(|| Regex::new(&format!(r"(^|[^\w.=/-]){}($|[^\w-])", regex::escape(&host))))
-        .transpose()?;
+    let host = (!host.is_empty()).then(|| Regex::new(&format!(r"(^|[^\w.=/-])(?:{host})($|[^\w-])"))).transpose()?;
 
     let mut json = serde_json::to_value(&run)?;
     visit(&mut json, &|text| {

@@ -1,33 +1,23 @@
 //! The files that a cell reads, and where they go in a reproducer.
-//!
-//! Includes are found in the text rather than by the compiler, which may be what is broken.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use anyhow::{Context, bail};
-use regex::Regex;
+use anyhow::{anyhow, bail};
+use indexmap::IndexSet;
 
-use crate::model::{CaseInfo, CellResult, Stdin, StepKind, regex, shell_word};
-use crate::store::holds_a_run;
+use crate::config::{add_with_includes, include_folders, real_path};
+use crate::model::{CaseInfo, CellResult, Stdin, StepKind, shell_word};
+use crate::store::files_below;
 
 const SIZE_LIMIT: u64 = 256 * 1024 * 1024;
-/// Our own folders and a version control's, which no build needs.
-const LEFT_OUT: [&str; 3] = [".offmatrix", ".git", "reports"];
 
 pub struct Files {
     /// The folder that `$src` stands for.
     root: PathBuf,
-    files: BTreeSet<PathBuf>,
+    files: IndexSet<PathBuf>,
     /// Each folder as the commands spell it, and its real path.
     folders: BTreeMap<String, PathBuf>,
-}
-
-/// What any machine with the same software has, and so is not copied.
-fn is_installed(folder: &Path, project: &Path) -> bool {
-    let system = ["/usr", "/opt"].iter().any(|root| folder.starts_with(root)) && !folder.starts_with(project);
-    system || folder.join("Python.h").exists()
 }
 
 impl Files {
@@ -36,16 +26,7 @@ impl Files {
         let words = || cell.steps.iter().flat_map(|step| step.command.iter().skip(1).chain(step.env.values()));
         let flags: Vec<String> =
             words().flat_map(|word| [word.clone()].into_iter().chain(shlex::split(word).unwrap_or_default())).collect();
-        let named_folders =
-            flags.iter().zip(flags.iter().skip(1).map(Some).chain([None])).filter_map(|(flag, next)| {
-                match flag.as_str() {
-                    "-I" | "-isystem" | "-iquote" => next.map(PathBuf::from),
-                    flag => flag.strip_prefix("-I").map(PathBuf::from),
-                }
-            });
-        let include_folders: Vec<PathBuf> = named_folders
-            .filter(|folder| folder.is_absolute() && folder.is_dir() && !is_installed(folder, project))
-            .collect();
+        let include_folders = include_folders(&flags, project);
 
         let stdin = cell
             .steps
@@ -65,13 +46,16 @@ impl Files {
         if cell.steps.iter().any(|step| step.kind == StepKind::Build) {
             // A build system reads whatever it likes below the folders that it is given.
             for folder in mentioned.iter().filter(|path| path.is_dir()).map(PathBuf::as_path).chain([project]) {
-                add_tree(folder, &mut starts);
+                starts.extend(files_below(folder));
                 folders.push(folder.to_owned());
             }
         }
         folders.extend(starts.iter().filter_map(|path| path.parent().map(Path::to_owned)));
 
-        let files = with_includes(starts, &include_folders)?;
+        let mut files = IndexSet::new();
+        add_with_includes(starts, &include_folders, &mut files).map_err(|(path, error)| {
+            anyhow!("cannot read {}; a reproducer needs the sources of the run: {error}", path.display())
+        })?;
         if files.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum::<u64>() > SIZE_LIMIT {
             bail!("the case's files are larger than the limit of 256 MiB; give the case a folder of its own");
         }
@@ -131,46 +115,4 @@ impl Files {
             shell_word(word)
         }
     }
-}
-
-/// Resolves the folder but not the file, so that a linked file keeps the name by which it is used.
-fn real_path(path: &Path) -> std::io::Result<PathBuf> {
-    Ok(path.parent().unwrap_or(path).canonicalize()?.join(path.file_name().unwrap_or_default()))
-}
-
-fn add_tree(folder: &Path, files: &mut Vec<PathBuf>) {
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
-        let (path, is_folder) = (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        if is_folder && !LEFT_OUT.iter().any(|name| entry.file_name() == *name) && !holds_a_run(&path) {
-            add_tree(&path, files);
-        } else if path.is_file() && !entry.file_name().to_string_lossy().starts_with(".env") {
-            files.push(path);
-        }
-    }
-}
-
-fn with_includes(mut pending: Vec<PathBuf>, include_folders: &[PathBuf]) -> anyhow::Result<BTreeSet<PathBuf>> {
-    // A quoted header's name anywhere also catches `#include MACRO` and Cython's `extern from`.
-    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-        regex(r#"(?im)^[ \t]*#?[ \t]*include[ \t]*["'<]([^"'>\n]+)|"([^"\n]+\.(?:h|hpp|hh|cuh|inc))""#)
-    });
-    let mut files = BTreeSet::new();
-    while let Some(path) = pending.pop() {
-        let read = || std::io::Result::Ok((real_path(&path)?, path.metadata()?.len()));
-        let (path, size) = read()
-            .with_context(|| format!("cannot read {}; a reproducer needs the sources of the run", path.display()))?;
-        if !files.insert(path.clone()) || size > SIZE_LIMIT {
-            continue;
-        }
-        let text = String::from_utf8_lossy(&std::fs::read(&path)?).into_owned();
-        for name in INCLUDE.captures_iter(&text).filter_map(|found| found.get(1).or(found.get(2))) {
-            let folders = path.parent().into_iter().chain(include_folders.iter().map(PathBuf::as_path));
-            pending.extend(
-                folders
-                    .map(|folder| folder.join(name.as_str()))
-                    .filter(|path| !name.as_str().starts_with('/') && path.is_file()),
-            );
-        }
-    }
-    Ok(files)
 }

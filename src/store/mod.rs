@@ -2,6 +2,8 @@
 
 mod open;
 mod runs;
+mod secrets;
+mod tree;
 mod work;
 mod writer;
 
@@ -10,8 +12,10 @@ use std::path::Path;
 
 use anyhow::Context;
 
-pub use open::{folder_of, holds_a_run, open};
-pub use runs::Runs;
+pub use open::{Extent, extent, folder_of, holds_a_run, open, whole_output};
+pub use runs::{Runs, new_id};
+pub use secrets::{mask_quotations, masked, secret_in};
+pub use tree::files_below;
 pub use work::WorkFolder;
 pub use writer::{Destination, RunWriter};
 
@@ -24,6 +28,15 @@ const JOURNAL: &str = "journal.jsonl";
 const LOGS: &str = "logs";
 /// Says that the names above are ours in this folder.
 const MARKER: &str = ".offmatrix-run";
+
+/// Takes the file's lock if nobody has it. `None` where the file system has no locks, so they may
+/// only ever catch a mistake: no result depends on one.
+fn is_locked(file: &std::fs::File) -> Option<bool> {
+    match rustix::fs::flock(file, rustix::fs::FlockOperation::NonBlockingLockExclusive) {
+        Ok(()) => Some(false),
+        Err(error) => (error == rustix::io::Errno::WOULDBLOCK).then_some(true),
+    }
+}
 
 /// Writes beside the file and renames, so that a reader never sees half of it.
 pub fn publish(path: &Path, write: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<()> {

@@ -8,6 +8,11 @@ use anyhow::Context;
 use super::{Destination, MARKER, RESULTS};
 use crate::model::regex;
 
+/// The time, in a form that sorts and needs no quoting.
+pub fn new_id() -> String {
+    humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string().replace(':', "")
+}
+
 pub struct Runs {
     folder: PathBuf,
 }

@@ -1,17 +1,24 @@
 //! Where one run builds. Its products stay, for a look, until the next run has ended.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
+use super::is_locked;
+
 const DEFAULT_NAME: &str = ".offmatrix";
 const PREFIX: &str = "run-";
-/// Marks a folder as ours and as no longer in use. No lock is needed, so none can be refused.
+/// Marks a folder as ours and as no longer in use.
 const FINISHED: &str = ".offmatrix-finished";
+/// Names the machine of the run, which holds a lock on it. Where locks are refused, a killed run's folder stays.
+const OWNER: &str = ".offmatrix-owner";
 
 pub struct WorkFolder {
     path: PathBuf,
-    finished_before: Vec<PathBuf>,
+    unused_before: Vec<PathBuf>,
+    _in_use: Option<File>,
 }
 
 impl WorkFolder {
@@ -20,23 +27,32 @@ impl WorkFolder {
     }
 
     pub fn create(root: &Path) -> anyhow::Result<Self> {
+        let path = Self::create_lasting(root)?;
+        // The name is written under the lock, so that no other run can find the folder abandoned.
+        let owner = File::create(path.join(OWNER)).ok().filter(|owner| is_locked(owner) == Some(false));
+        let owner = owner.filter(|mut owner| owner.write_all(&this_machine()).is_ok());
+        Ok(Self { unused_before: unused_in(root), path, _in_use: owner })
+    }
+
+    /// A folder for work that goes on even if this process is killed. It stays until it is released.
+    pub fn create_lasting(root: &Path) -> anyhow::Result<PathBuf> {
         let attempt = || {
             std::fs::create_dir_all(root)?;
             if root.ends_with(DEFAULT_NAME) && !root.join(".gitignore").exists() {
                 std::fs::write(root.join(".gitignore"), "*\n")?;
             }
-            let root = root.canonicalize()?;
-            let finished_before = finished_in(&root);
-            std::io::Result::Ok(Self {
-                path: tempfile::Builder::new().prefix(PREFIX).tempdir_in(root)?.keep(),
-                finished_before,
-            })
+            std::io::Result::Ok(tempfile::Builder::new().prefix(PREFIX).tempdir_in(root.canonicalize()?)?.keep())
         };
         attempt().with_context(|| format!("cannot make a folder in {}; name another with --work-dir", root.display()))
     }
 
-    pub fn remove_finished(root: &Path) -> std::io::Result<()> {
-        finished_in(root).into_iter().try_for_each(std::fs::remove_dir_all)
+    /// Lets a later run remove the folder.
+    pub fn release(folder: &Path) {
+        let _ = std::fs::write(folder.join(FINISHED), "");
+    }
+
+    pub fn remove_unused(root: &Path) -> std::io::Result<()> {
+        unused_in(root).into_iter().try_for_each(std::fs::remove_dir_all)
     }
 
     pub fn path(&self) -> &Path {
@@ -45,14 +61,28 @@ impl WorkFolder {
 
     /// Tidying is best effort: another run may be doing the same.
     pub fn finish(self) {
-        let _ = std::fs::write(self.path.join(FINISHED), "");
-        for folder in self.finished_before {
-            let _ = std::fs::remove_dir_all(folder);
-        }
+        self.unused_before.iter().for_each(|folder| _ = std::fs::remove_dir_all(folder));
     }
 }
 
-fn finished_in(root: &Path) -> Vec<PathBuf> {
-    let folders = root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    folders.filter(|path| path.join(FINISHED).is_file()).collect()
+impl Drop for WorkFolder {
+    fn drop(&mut self) {
+        Self::release(&self.path);
+    }
+}
+
+fn this_machine() -> Vec<u8> {
+    rustix::system::uname().nodename().to_bytes().to_owned()
+}
+
+fn unused_in(root: &Path) -> Vec<PathBuf> {
+    // Some shared file systems keep locks for each machine apart, so only this one's can be trusted.
+    let is_abandoned = |owner: PathBuf| {
+        std::fs::read(&owner).is_ok_and(|name| name == this_machine())
+            && File::options().append(true).open(owner).is_ok_and(|owner| is_locked(&owner) == Some(false))
+    };
+    let entries = root.read_dir().into_iter().flatten().flatten();
+    let folders =
+        entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)).map(|entry| entry.path());
+    folders.filter(|path| path.join(FINISHED).is_file() || is_abandoned(path.join(OWNER))).collect()
 }

@@ -1,20 +1,20 @@
 //! Writes a run's folder while the run goes on.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use anyhow::{Context, bail};
-use regex::Regex;
 
-use super::{HTML, JOURNAL, JUNIT, LOGS, MARKDOWN, MARKER, RESULTS, publish};
-use crate::model::{CellResult, Output, Run, regex};
+use super::{HTML, JOURNAL, JUNIT, LOGS, MARKDOWN, MARKER, RESULTS, is_locked, masked, open, publish};
+use crate::cache::digest_bytes;
+use crate::model::{CellResult, Output, Run};
 use crate::process::Capture;
 
 /// Output up to this size stands in `results.json` itself; more goes to a file of its own.
 const INLINE_BYTES: usize = 6000;
-const FILES: [&str; 5] = [RESULTS, HTML, MARKDOWN, JUNIT, JOURNAL];
+const REPORTS: [&str; 4] = [RESULTS, HTML, MARKDOWN, JUNIT];
 
 /// A folder in which our file names are ours to write.
 pub struct Destination(PathBuf);
@@ -22,7 +22,10 @@ pub struct Destination(PathBuf);
 impl Destination {
     pub fn claim(folder: &Path) -> anyhow::Result<Self> {
         if !folder.join(MARKER).exists() {
-            if let Some(name) = FILES.iter().chain([&LOGS]).find(|name| folder.join(name).symlink_metadata().is_ok()) {
+            // CI services drop hidden files from their artifacts.
+            let lost_its_marker = folder.is_dir() && open(folder).is_ok_and(|run| !run.offmatrix.is_empty());
+            let mut names = REPORTS.iter().chain(&[JOURNAL, LOGS]).filter(|_| !lost_its_marker);
+            if let Some(name) = names.find(|name| folder.join(name).symlink_metadata().is_ok()) {
                 bail!("{} holds a {name} that offmatrix did not write; name another folder", folder.display());
             }
             let mark = || std::fs::create_dir_all(folder).and_then(|()| std::fs::write(folder.join(MARKER), ""));
@@ -31,7 +34,7 @@ impl Destination {
         Ok(Self(folder.to_owned()))
     }
 
-    /// A folder from which a run has been read. It may have lost its marker on the way, as CI artifacts do.
+    /// A folder from which a run has been read.
     pub fn of_run(folder: &Path) -> Self {
         Self(folder.to_owned())
     }
@@ -44,81 +47,122 @@ impl Destination {
         publish(&self.0.join(RESULTS), |file| Ok(serde_json::to_writer_pretty(file, run)?))
     }
 
-    /// An earlier run's results must not outlive the start of this one, or a kill would leave them as its own.
-    pub fn clear(&self) -> std::io::Result<()> {
-        let files = FILES.iter().map(|name| self.0.join(name)).filter(|path| path.exists());
-        files.chain(logs_in(&self.0)).try_for_each(std::fs::remove_file)
+    /// Removes an earlier run's files, but for the logs that these cells refer to.
+    fn clear(&self, names: &[&str], cells: &[CellResult]) -> std::io::Result<()> {
+        let needed: HashSet<PathBuf> = cells.iter().flat_map(CellResult::logs).map(|log| self.0.join(log)).collect();
+        let logs = self.0.join(LOGS).read_dir().into_iter().flatten().flatten();
+        let logs = logs.filter(|entry| entry.file_name().to_str().is_some_and(is_log_name)).map(|entry| entry.path());
+        let files = names.iter().map(|name| self.0.join(name)).filter(|path| path.exists());
+        files.chain(logs.filter(|log| !needed.contains(log))).try_for_each(std::fs::remove_file)
+    }
+
+    /// Makes room for a finished run whose logs are here already.
+    pub fn replace_with(&self, run: &Run) -> anyhow::Result<()> {
+        self.clear(&[JOURNAL], &run.cells).with_context(|| format!("cannot write in {}", self.0.display()))
     }
 
     /// Removes our files, and the folder only if they were all that it held.
     pub(super) fn remove(self) -> std::io::Result<()> {
-        self.clear()?;
-        std::fs::remove_file(self.0.join(MARKER))?;
+        self.clear(&[&REPORTS[..], &[JOURNAL, MARKER]].concat(), &[])?;
         for folder in [self.0.join(LOGS), self.0] {
             let _ = std::fs::remove_dir(folder);
         }
         Ok(())
     }
 
-    pub fn copy_logs(&self, from: &Path) -> std::io::Result<()> {
-        let folder = self.0.join(LOGS);
-        std::fs::create_dir_all(&folder)?;
-        logs_in(from)
-            .try_for_each(|log| std::fs::copy(&log, folder.join(log.file_name().unwrap_or_default())).map(drop))
+    /// Brings a cell's logs here from the run in which it ended. One that is gone from there stays gone.
+    pub fn copy_logs(&self, cell: &CellResult, from: &Path) -> anyhow::Result<()> {
+        // The names come from a stored run, which may come from anywhere.
+        let names =
+            cell.logs().filter_map(|log| log.strip_prefix(LOGS)?.strip_prefix('/')).filter(|name| is_log_name(name));
+        for name in names.filter(|name| from.join(LOGS).join(name).is_file()) {
+            let log = from.join(LOGS).join(name);
+            let bytes = std::fs::read(&log).with_context(|| format!("cannot read {}", log.display()))?;
+            self.write_log(name, &bytes).with_context(|| format!("cannot write in {}", self.0.display()))?;
+        }
+        Ok(())
+    }
+
+    fn write_log(&self, name: &str, bytes: &[u8]) -> std::io::Result<()> {
+        let path = self.0.join(LOGS).join(name);
+        if path.metadata().is_ok_and(|file| file.len() == bytes.len() as u64) {
+            return Ok(());
+        }
+        std::fs::create_dir_all(self.0.join(LOGS))?;
+        std::fs::write(path, bytes)
     }
 }
 
-fn logs_in(run: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    static LOG_NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"^(step|cell)-[0-9]+\.(stdout|stderr|trace)$"));
-    let entries = run.join(LOGS).read_dir().into_iter().flatten().flatten();
-    entries.filter(|entry| LOG_NAME.is_match(&entry.file_name().to_string_lossy())).map(|entry| entry.path())
+/// Logs are named by their content, so those of shards and of a resumed run never collide.
+fn is_log_name(name: &str) -> bool {
+    name.split_once('.').is_some_and(|(digest, kind)| {
+        digest.len() == 32
+            && digest.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && ["stdout", "stderr", "trace"].contains(&kind)
+    })
 }
 
 pub struct RunWriter {
     pub destination: Destination,
     journal: File,
+    _in_use: File,
 }
 
 impl RunWriter {
-    /// `run` lists every cell as unfinished.
+    /// `run` lists as unfinished every cell that has not ended.
     pub fn start(destination: Destination, run: &Run) -> anyhow::Result<Self> {
-        let folder = destination.path().to_owned();
-        let attempt = || {
-            destination.clear()?;
-            std::fs::create_dir_all(folder.join(LOGS))?;
-            let writer = Self { destination, journal: File::create_new(folder.join(JOURNAL))? };
-            writer.append(run).map(|()| writer)
-        };
-        attempt().with_context(|| format!("cannot write in {}", folder.display()))
+        let folder = destination.path();
+        let marker = File::options().create(true).append(true).open(folder.join(MARKER));
+        let marker = marker.with_context(|| format!("cannot write in {}", folder.display()))?;
+        if is_locked(&marker) == Some(true) {
+            bail!("another run is writing to {}; wait for it, or name another folder with --out", folder.display());
+        }
+        let journal = new_journal(folder, run)?;
+        // Only now, so that a full disk leaves an earlier run whole. Left longer, a kill would pass it off as this one.
+        destination.clear(&REPORTS, &run.cells).with_context(|| format!("cannot write in {}", folder.display()))?;
+        Ok(Self { destination, journal, _in_use: marker })
+    }
+
+    /// Records a change to the run as a whole.
+    pub fn restart(&mut self, run: &Run) -> anyhow::Result<()> {
+        new_journal(self.destination.path(), run).map(|journal| self.journal = journal)
     }
 
     pub fn record(&self, cell: &CellResult) -> anyhow::Result<()> {
-        self.append(cell).with_context(|| format!("cannot write {}", self.destination.path().join(JOURNAL).display()))
-    }
-
-    fn append(&self, entry: &impl serde::Serialize) -> std::io::Result<()> {
-        let mut line = serde_json::to_vec(entry)?;
+        let mut line = serde_json::to_vec(cell)?;
         line.push(b'\n');
-        (&self.journal).write_all(&line)
+        let written = (&self.journal).write_all(&line);
+        written.with_context(|| format!("cannot write {}", self.destination.path().join(JOURNAL).display()))
     }
 
     /// Returns the log's path inside the run. A full disk costs the log, and the journal then reports it.
-    pub fn save_log(&self, name: &str, bytes: &[u8]) -> Option<String> {
-        let path = format!("{LOGS}/{name}");
-        std::fs::write(self.destination.path().join(&path), bytes).ok().map(|()| path)
+    pub fn save_log(&self, kind: &str, bytes: &[u8]) -> Option<String> {
+        let bytes = masked(bytes);
+        let name = format!("{}.{kind}", digest_bytes(&bytes));
+        self.destination.write_log(&name, &bytes).ok().map(|()| format!("{LOGS}/{name}"))
     }
 
-    pub fn output(&self, name: &str, capture: &Capture) -> Output {
+    pub fn output(&self, kind: &str, capture: &Capture) -> Output {
         let kept = capture.kept();
+        let kept = masked(&kept);
         let inline =
             std::str::from_utf8(&kept).ok().filter(|text| text.len() <= INLINE_BYTES && capture.whole().is_some());
         Output {
             text: inline.map_or_else(|| excerpt(&kept), Into::into),
             bytes: capture.total(),
-            file: if inline.is_some() { None } else { self.save_log(name, &kept) },
+            file: if inline.is_some() { None } else { self.save_log(kind, &kept) },
             cut: capture.whole().is_none(),
         }
     }
+}
+
+fn new_journal(folder: &Path, run: &Run) -> anyhow::Result<File> {
+    let path = folder.join(JOURNAL);
+    publish(&path, |file| {
+        serde_json::to_writer(&mut *file, run)?;
+        Ok(file.write_all(b"\n")?)
+    })?;
+    File::options().append(true).open(&path).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn excerpt(bytes: &[u8]) -> String {

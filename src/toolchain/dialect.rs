@@ -136,6 +136,11 @@ pub trait Dialect: Sync {
         Vec::new()
     }
 
+    /// The start of a runtime library's name, and a glob of the files beside it that it loads by itself.
+    fn plugins(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
     /// The trace that its own runtime can print.
     fn trace_source(&self) -> Option<TraceSource>;
 

@@ -130,6 +130,10 @@ impl Dialect for Gcc {
         traps.iter().filter(|(met, _)| *met).map(|(_, note)| (*note).to_owned()).collect()
     }
 
+    fn plugins(&self) -> &'static [(&'static str, &'static str)] {
+        &[("libgomp.", "libgomp-plugin-*.so.?")]
+    }
+
     fn trace_source(&self) -> Option<TraceSource> {
         Some(TraceSource::Libgomp)
     }

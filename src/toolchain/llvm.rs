@@ -98,6 +98,10 @@ impl Dialect for Llvm {
         rpath.into_iter().chain(toolkit).collect()
     }
 
+    fn plugins(&self) -> &'static [(&'static str, &'static str)] {
+        &[("libomptarget.", "libomptarget.rtl.*.so*")]
+    }
+
     fn trace_source(&self) -> Option<TraceSource> {
         Some(TraceSource::Libomptarget)
     }

@@ -25,6 +25,7 @@ pub use cuda::Cuda;
 pub use device::machine;
 pub use dialect::{Contents, Dialect, Options, words};
 pub use find::find_all;
+pub use modules::load as load_modules;
 pub use tools::Tools;
 pub use traps::{environment_traps, installed_compilers, traps};
 
@@ -71,6 +72,14 @@ pub fn dialect(family: Family) -> &'static dyn Dialect {
         Family::Nvcc => &nvcc::Nvcc,
         Family::Generic => &generic::Generic,
     }
+}
+
+/// The libraries that this one loads at run time, whichever family it belongs to.
+pub fn plugins_of(library: &Path) -> Vec<PathBuf> {
+    let name = library.file_name().unwrap_or_default().to_string_lossy();
+    let plugins = <Family as strum::VariantArray>::VARIANTS.iter().flat_map(|family| dialect(*family).plugins());
+    let patterns = plugins.filter(|(start, _)| name.starts_with(start));
+    patterns.flat_map(|(_, pattern)| search::glob_below(&library.with_file_name(""), pattern)).collect()
 }
 
 /// The key of the matrix that names the compiler for a language.

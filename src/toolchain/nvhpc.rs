@@ -109,6 +109,10 @@ impl Dialect for Nvhpc {
         true
     }
 
+    fn plugins(&self) -> &'static [(&'static str, &'static str)] {
+        &[("libacc", "libacc*.so"), ("libacc", "libcudadevice.so")]
+    }
+
     fn trace_source(&self) -> Option<TraceSource> {
         Some(TraceSource::Nvhpc)
     }

@@ -40,6 +40,8 @@ pub struct Tools {
     ar: Option<Program>,
     python: Option<Program>,
     python_headers: Option<PathBuf>,
+    /// Such as "3.11".
+    pub python_version: String,
     cython: Option<Program>,
     absent: BTreeSet<String>,
 }
@@ -63,11 +65,12 @@ impl Tools {
         };
         if let Some(python) = search::first_program(shell, &["python3"]).filter(|_| needs.python) {
             // The interpreter itself: a version manager's shim is slow, and depends on the working folder.
-            let question = "import sys, sysconfig; print(sysconfig.get_path('include')); print(sys.executable)";
+            let question = "import sys, sysconfig; print(sysconfig.get_python_version()); print(sysconfig.get_path('include')); print(sys.executable)";
             let answer = toolchain.ask(&python.path, &["-c", question]);
             let mut lines = answer.text.lines().rev().filter(|_| answer.success).map(PathBuf::from);
             tools.python = lines.next().map(|path| search::program(shell, path));
             tools.python_headers = lines.next().filter(|folder| folder.join("Python.h").is_file());
+            tools.python_version = lines.next().map(|version| version.display().to_string()).unwrap_or_default();
             tools.cython = search::first_program(shell, &["cython", "cython3"]);
         }
         tools

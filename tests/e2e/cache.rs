@@ -1,6 +1,6 @@
 //! A stale hit would be a false pass. Each test changes one input, and expects the program to change.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::support::*;
 
@@ -26,12 +26,6 @@ fn assert_rebuilds(project: Project, reason: &str, change: impl FnOnce(Project) 
     project.offmatrix("show a/").prints(reason);
 }
 
-fn shell(project: &Project, script: &str) {
-    let mut shell = Command::new("sh");
-    shell.args(["-ec", script]).current_dir(project.path(""));
-    Ran::of(shell, "").exits(0);
-}
-
 fn with_header(rest: &str) -> Project {
     Project::running(PRINTS_VALUE, rest).file("late/value.h", "#define VALUE 1").file("early/.keep", "")
 }
@@ -50,7 +44,7 @@ fn compiled_wrapper(link_flags: &str, body: &str) -> Project {
         char *words[99] = {{"gcc", flag}}; memcpy(words + 2, argv + 1, argc * sizeof *argv); execvp("gcc", words);"#
     );
     let project = wrapped("").file("wrapper.c", c_program(&source)).file("flag.c", "char *value() { return FLAG; }");
-    shell(&project, &format!("mkdir early late; {}; gcc wrapper.c -o bin/gcc {link_flags}", flag_library("late", 1)));
+    project.shell(&format!("mkdir early late; {}; gcc wrapper.c -o bin/gcc {link_flags}", flag_library("late", 1)));
     project
 }
 
@@ -72,7 +66,7 @@ fn a_compilers_plugin_is_an_input_and_so_is_a_library_that_its_rpath_would_find_
         ),
     ] {
         assert_rebuilds(project, reason, |project| {
-            shell(&project, &flag_library(folder, 2));
+            project.shell(&flag_library(folder, 2));
             project
         });
     }
@@ -102,7 +96,7 @@ fn a_link_that_is_switched_or_a_folder_that_is_removed_during_a_compile_is_notic
             case \" $*\" in *' -c '*) cd \"$root\"; {change} || true;; esac\n"
         ));
         let project = project.file("one/a/v.h", "#define VALUE 1").file("two/a/v.h", "#define VALUE 2");
-        shell(&project, "ln -s one now");
+        project.shell("ln -s one now");
         assert_eq!([result(&project, "").0, result(&project, "").0], ["1", "2"], "{change}");
     }
 }
@@ -110,7 +104,7 @@ fn a_link_that_is_switched_or_a_folder_that_is_removed_during_a_compile_is_notic
 #[test]
 fn a_header_is_known_by_its_content_and_not_its_time() {
     assert_rebuilds(with_header("include_dirs = 'late'"), "late/value.h changed", |project| {
-        shell(&project, "cp -p late/value.h old; echo -n '#define VALUE 2' >late/value.h; touch -r old late/value.h");
+        project.shell("cp -p late/value.h old; echo -n '#define VALUE 2' >late/value.h; touch -r old late/value.h");
         project
     });
 }
@@ -159,9 +153,9 @@ fn a_link_to_another_installation_with_the_same_driver_is_noticed() {
         .file("1/flags", "-DVALUE=1")
         .script("2/gcc", driver)
         .file("2/flags", "-DVALUE=2");
-    shell(&project, "rm -r bin; ln -s 1 bin");
+    project.shell("rm -r bin; ln -s 1 bin");
     assert_rebuilds(project, "changed", |project| {
-        shell(&project, "ln -sfn 2 bin");
+        project.shell("ln -sfn 2 bin");
         project
     });
 }
@@ -169,10 +163,9 @@ fn a_link_to_another_installation_with_the_same_driver_is_noticed() {
 #[test]
 fn libraries_found_by_l_are_inputs_and_so_is_one_that_would_be_found_first() {
     let archive = |project: &Project, folder: &str, value: u8| {
-        shell(
-            project,
-            &format!("mkdir -p early late; echo 'int v = {value};' | gcc -xc -c - -o v.o; ar rcs {folder}/libv.a v.o"),
-        );
+        project.shell(&format!(
+            "mkdir -p early late; echo 'int v = {value};' | gcc -xc -c - -o v.o; ar rcs {folder}/libv.a v.o"
+        ));
     };
     for (folder, reason) in [("late", "late/libv.a changed"), ("early", "early/libv.a is new")] {
         let project = Project::running(
@@ -194,9 +187,7 @@ fn fortran_includes_and_modules_are_inputs_and_a_stale_module_is_not_read() {
         .file("m.f90", "module m\ninclude 'value.inc'\nend module")
         .file("value.inc", "integer, parameter :: value = 1")
         .file("a.f90", "program a\nuse m\nprint *, value\nend program");
-    shell(
-        &project,
-        "mkdir old; echo 'module m; integer, parameter :: value = 9; end module' >old/m.f90; gfortran -c old/m.f90 -o old/m.o",
+    project.shell("mkdir old; echo 'module m; integer, parameter :: value = 9; end module' >old/m.f90; gfortran -c old/m.f90 -o old/m.o",
     );
     assert_rebuilds(project, "m.mod changed", |project| project.file("value.inc", "integer, parameter :: value = 2"));
 }
@@ -250,7 +241,7 @@ fn a_source_that_changes_during_its_compile_is_not_kept() {
 fn a_fresh_checkout_hits_but_programs_always_run_again() {
     let project = Project::running(r#"return access(argv[1], F_OK) == 0;"#, "args = ['{source_dir}/broken']");
     project.run("", 0);
-    shell(&project, "cp a.c copy; mv copy a.c; touch broken");
+    project.shell("cp a.c copy; mv copy a.c; touch broken");
     project.offmatrix("run").exits(1).prints("(1 build reused)");
     project.offmatrix("show a/host").prints("reused from the cache");
     assert_eq!(project.run("--no-cache", 1).get("a/host")["cached"], false);
@@ -280,7 +271,7 @@ fn damage_is_rebuilt() {
         r#"rm "$1"/*/a.o"#,
         r#"chmod -x "$1"/*/main"#,
     ] {
-        shell(&project, &format!("set -- .offmatrix/cache-1; {damage}"));
+        project.shell(&format!("set -- .offmatrix/cache-1; {damage}"));
         assert_eq!(result(&project, ""), ("1".into(), false), "{damage}");
         project.offmatrix("show a/").prints("damaged");
         assert!(result(&project, "").1);

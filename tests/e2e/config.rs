@@ -81,3 +81,47 @@ fn a_matrix_that_is_absent_empty_or_enormous_is_refused() {
     let axes: String = (0..70).map(|n| format!("axes.x{n} = {{ a = {{}}, b = {{}} }}\n")).collect();
     Project::running("", &axes).offmatrix("list").exits(2).complains("more than 1,000,000 cells");
 }
+
+#[test]
+fn a_file_or_a_chain_of_includes_past_its_limit_is_refused() {
+    Project::new(&[&"# padding\n".repeat(1_700_000)]).offmatrix("list").exits(2).complains("limit of 16 MiB");
+    let chain = (0..40).fold(Project::new(&["include = '0.toml'"]), |project, n| {
+        project.file(&format!("{n}.toml"), format!("include = '{}.toml'", n + 1))
+    });
+    chain.offmatrix("list").exits(2).complains("more than 32 deep");
+}
+
+#[test]
+fn a_name_that_could_lead_out_of_a_folder_is_refused() {
+    for table in [
+        "[cases.'../b']\nmodel = 'none'\nmain = 'a.c'",
+        "[axes.x]\n'..' = {}",
+        "[toolchains.'/t']\nfamily = 'gcc'\ntarget = 'host'",
+    ] {
+        Project::running("", table).offmatrix("run").exits(2).complains("cannot be a name");
+    }
+}
+
+#[test]
+fn an_expected_file_means_the_same_however_it_was_saved() {
+    let project = Project::running(r#"puts("é 1"); puts("two");"#, "expect.stdout_file = 'résultat attendu.txt'");
+    for text in ["é 1\ntwo\n", "é 1\r\ntwo\r\n", "\u{feff}é 1\ntwo"] {
+        project.write("résultat attendu.txt", text);
+        project.run("", 0).all(1, "pass");
+    }
+}
+
+#[test]
+fn a_known_rule_that_selects_no_cell_is_reported() {
+    let rule = |when: &str| {
+        format!("[[known]]\nwhen = {{ {when} }}\nstage = 'run'\nmatches = 'x'\nreason = 'r'\nstrict = false\n")
+    };
+    let absent = "[toolchains.absent]\nfamily = 'nvhpc'\ntarget = 'host'\ncc = 'no-such-nvc'\n";
+    let rules =
+        ["family = 'gcc'", "link = 'shared'", "family = 'gcc', version = '<3'", "family = 'nvhpc', version = '<3'"];
+    let project = Project::running("", &(rules.map(rule).concat() + absent));
+    let note = "No cell of this matrix is selected by 2 known rules: matrix.toml:14, matrix.toml:20";
+    project.offmatrix("list").exits(0).complains(note);
+    project.offmatrix("run").exits(0).prints(note);
+    assert!(!project.offmatrix("list --only toolchain=absent").stderr.contains("known rule"));
+}

@@ -25,7 +25,7 @@ fn every_key_and_case_folder_is_documented() {
         inner.chain(schema.as_array().into_iter().flatten()).for_each(|inner| keys(inner, found));
     }
     let page = |name: &str| std::fs::read_to_string(format!("{REPOSITORY}/docs/{name}.md")).unwrap();
-    let reference = ["configuration", "verdicts", "reports"].map(page).concat();
+    let reference = ["configuration", "verdicts", "reports", "clusters"].map(page).concat();
     let mut found = Vec::new();
     keys(&Project::empty().offmatrix("schema").json(), &mut found);
     assert_eq!(found.iter().find(|key| !reference.contains(*key)), None);

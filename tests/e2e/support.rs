@@ -51,6 +51,9 @@ pub enum Tool {
     Make,
     Lmod,
     Mpi,
+    /// The right to mount in a namespace of our own, which takes root.
+    Namespaces,
+    Slurm,
 }
 
 fn any_file(pattern: &str) -> bool {
@@ -73,6 +76,11 @@ impl Tool {
             Self::Cmake => on_path(&["cmake"]),
             Self::Make => on_path(&["make"]),
             Self::Lmod => any_file("/usr/share/lmod/lmod/init/bash"),
+            Self::Namespaces => Command::new("unshare")
+                .args(["--mount", "--net", "true"])
+                .output()
+                .is_ok_and(|ran| ran.status.success()),
+            Self::Slurm => any_file("/usr/sbin/slurmd") && on_path(&["sbatch"]) && Self::Namespaces.is_installed(),
             Self::Mpi => on_path(&["mpirun"]) && on_path(&["mpicc"]),
         }
     }
@@ -80,7 +88,8 @@ impl Tool {
 
 pub fn have(tools: &[Tool]) -> bool {
     let Some(missing) = tools.iter().find(|tool| !tool.is_installed()) else { return true };
-    let reason = format!("{missing:?} is not installed; run scripts/install-compilers --for-tests");
+    let reason =
+        format!("{missing:?} is not available; run scripts/install-compilers --for-tests, and the tests as root");
     assert!(std::env::var_os("CI").is_none(), "{reason}");
     say_skipped(&reason);
     false
@@ -95,16 +104,21 @@ pub fn say_skipped(reason: &str) {
 pub struct Project {
     folder: tempfile::TempDir,
     env: Vec<(String, String)>,
+    launcher: Vec<String>,
 }
 
 impl Project {
     pub fn empty() -> Self {
-        Self { folder: tempfile::Builder::new().prefix("offmatrix é ").tempdir().unwrap(), env: Vec::new() }
+        Self {
+            folder: tempfile::Builder::new().prefix("offmatrix é ").tempdir().unwrap(),
+            env: Vec::new(),
+            launcher: Vec::new(),
+        }
     }
 
     /// For build systems and module files, which cannot take a space in a path.
     pub fn plainly_named() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() }
+        Self { folder: tempfile::tempdir().unwrap(), env: Vec::new(), launcher: Vec::new() }
     }
 
     pub fn new(matrix: &[&str]) -> Self {
@@ -145,6 +159,18 @@ impl Project {
         self
     }
 
+    /// Puts these words before every offmatrix command.
+    pub fn launched_by(self, words: &[&str]) -> Self {
+        Self { launcher: words.iter().map(|word| (*word).to_owned()).collect(), ..self }
+    }
+
+    #[track_caller]
+    pub fn shell(&self, script: &str) {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(self.path(""));
+        Ran::of(shell, "").exits(0);
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -165,8 +191,9 @@ impl Project {
 
     /// GPUs are hidden, so that the tests give the same verdicts on every machine.
     pub fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_offmatrix"));
-        command.args(shlex::split(args).unwrap()).current_dir(self.folder.path());
+        let mut words = self.launcher.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_offmatrix")]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).args(shlex::split(args).unwrap()).current_dir(self.folder.path());
         for name in ["GITHUB_ACTIONS", "COLUMNS", "CLICOLOR_FORCE", "OMP_TARGET_OFFLOAD", "ACC_DEVICE_TYPE"] {
             command.env_remove(name);
         }
@@ -257,6 +284,11 @@ impl Cells {
 
     pub fn ids(&self) -> Vec<&str> {
         self.0.iter().map(|cell| cell["id"].as_str().unwrap()).collect()
+    }
+
+    /// Each cell's id with its verdict and stage.
+    pub fn outcomes(&self) -> Vec<String> {
+        self.0.iter().map(|cell| format!("{} {}", cell["id"], outcome(cell))).collect()
     }
 
     /// `expected` is the verdict and any stage: "pass", "fail link". `message` is a part of the cell's.

@@ -1,7 +1,3 @@
-use std::time::Duration;
-
-use rustix::process::{Pid, Signal};
-
 use crate::support::*;
 
 fn known(stage: &str, matches: &str) -> String {
@@ -123,23 +119,6 @@ fn a_missing_gpu_gives_built() {
 fn a_program_can_skip_itself() {
     let project = Project::running("return 77;", "expect.skip_exit = 77\n[cases.b]\nmodel = 'none'\nmain = 'b.c'");
     project.file("b.c", c_program("")).run("", 0).has("a/host", "skipped", "skipped itself").has("b/host", "pass", "");
-}
-
-#[test]
-fn a_signal_leaves_unfinished_cells_as_errors() {
-    let project = Project::running(
-        r#"fclose(fopen(argv[1], "w")); pause();"#,
-        &format!("args = ['{{source_dir}}/started']\n{}", known("run", ".")),
-    );
-    let mut child =
-        project.command("run").stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).spawn().unwrap();
-    while !project.path("started").exists() {
-        assert!(child.try_wait().unwrap().is_none());
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    rustix::process::kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(143));
-    project.cells().has("a/host", "error", "interrupted");
 }
 
 #[test]

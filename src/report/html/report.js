@@ -199,7 +199,7 @@ function account(cell) {
     section("Unchecked, and so not met", unchecked, (items) => el("ul", {}, items.map((item) => el("li", {}, item)))),
     trace && traceSection(cell, trace),
     section("Device images", images, pairs),
-    section(`Steps (${cell.seconds} s)`, cell.steps, (steps) => steps.map((number) => stepBlock(shared[number]))),
+    section(`Steps (${cell.seconds} s${cell.host ? ` on ${cell.host}` : ""})`, cell.steps, (steps) => steps.map((number) => stepBlock(shared[number]))),
   ];
 }
 

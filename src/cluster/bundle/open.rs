@@ -1,0 +1,95 @@
+//! An unpacked bundle as a plan for this machine.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+
+use super::manifest::{Build, Log, Manifest, ROOT, step_folder};
+use crate::execute::Made;
+use crate::judge::Outcome;
+use crate::model::{Machine, Plan, Recipe, Stdin, ToolchainInfo, Tracing};
+use crate::process::{Capture, Shell};
+use crate::toolchain;
+
+pub struct Opened {
+    pub plan: Plan,
+    pub machine: Machine,
+    /// By step.
+    pub built: Vec<Option<Made>>,
+}
+
+pub fn open(root: &Path) -> anyhow::Result<Opened> {
+    let Manifest { system, mut plan, expectations, expectation_of, builds, .. } = Manifest::read(root)?;
+    let machine = toolchain::machine(&plan.toolchains.iter().map(|toolchain| toolchain.target).collect::<Vec<_>>());
+    ensure!(system == machine.system, "the bundle was built for {system}, and this machine is {}", machine.system);
+    let folder = root.to_str().filter(|folder| !folder.contains([':', ';', '$']));
+    let folder =
+        folder.with_context(|| format!("the loader cannot search {}; name another --work-dir", root.display()))?;
+
+    // The libraries came along, but a launcher may still need its modules.
+    let mut modules = HashMap::new();
+    for info in plan.toolchains.iter().filter(|info| info.missing.is_none()) {
+        plan.notes.extend(other_architecture(info, &machine));
+        match (!info.modules.is_empty()).then(|| toolchain::load_modules(&Shell::default(), &info.modules)) {
+            Some(Ok(changes)) => _ = modules.insert(&info.name, Arc::new(changes)),
+            Some(Err(reason)) => plan.notes.push(format!("{}: its programs ran without modules: {reason}", info.name)),
+            None => {}
+        }
+    }
+    for (cell, expectation) in plan.cells.iter_mut().zip(expectation_of) {
+        cell.expect = expectations[expectation].clone();
+        if let Ok(recipe) = &mut cell.recipe {
+            recipe.run.module_env = modules.get(&cell.toolchain).cloned().unwrap_or_default();
+            settle_in(recipe, folder);
+        }
+    }
+
+    let built = builds.into_iter().enumerate().map(|(id, build)| build.map(|build| made(build, root, id)).transpose());
+    Ok(Opened { built: built.collect::<anyhow::Result<_>>()?, plan, machine })
+}
+
+fn other_architecture(toolchain: &ToolchainInfo, machine: &Machine) -> Option<String> {
+    let gpu = machine.gpus.iter().find(|gpu| gpu.target == toolchain.target)?;
+    let (built, present) =
+        toolchain.arch.as_ref().zip(gpu.arch.as_ref()).filter(|(built, present)| !built.starts_with(*present))?;
+    Some(format!(
+        "{}: built for {built}, but the GPU is {present}; if its cells fail, build with --arch {present}",
+        toolchain.name
+    ))
+}
+
+fn settle_in(recipe: &mut Recipe, root: &str) {
+    let run = &mut recipe.run;
+    for word in run.command.iter_mut().chain(run.env.values_mut()).chain(run.search_first.values_mut()) {
+        *word = word.replace(ROOT, root);
+    }
+    let settle = |path: &mut PathBuf| *path = path.to_string_lossy().replace(ROOT, root).into();
+    if let Some(Stdin::File(path)) = &mut recipe.stdin {
+        settle(path);
+    }
+    if let Tracing::Cupti { library, .. } = &mut recipe.tracing {
+        settle(library);
+    }
+
+    let positions = [0].into_iter().chain(recipe.python.as_ref().map(|(position, _)| *position));
+    let mut installed =
+        positions.filter_map(|position| run.command.get(position)).filter(|word| !word.starts_with('.'));
+    let absent = installed.find(|program| Shell::of_step(run).which(program).is_none());
+    recipe.hindrance = absent.map(|program| format!("this machine has no {program}"));
+}
+
+fn made(build: Build, root: &Path, step: usize) -> anyhow::Result<Made> {
+    let capture = |log: Log| {
+        let kept = log.file.map(|file| std::fs::read(root.join(file))).transpose();
+        anyhow::Ok(Capture::restored(
+            kept.context("the bundle lacks a build's log")?.unwrap_or_default(),
+            log.bytes,
+            log.cut,
+        ))
+    };
+    let Build { exit, seconds, reuse, made_product, stdout, stderr, products, binaries } = build;
+    let outcome = Outcome { exit, stdout: capture(stdout)?, stderr: capture(stderr)?, seconds, made_product };
+    Ok(Made { outcome, folder: root.join(step_folder(step)), binaries, products, reuse })
+}

@@ -1,0 +1,93 @@
+//! A run that was killed, and `--resume`.
+
+use rustix::process::Signal;
+
+use crate::background::*;
+use crate::support::*;
+
+/// Killed when both quick cells have ended and the slow ones wait.
+fn killed(args: &str, rest: &str) -> Project {
+    let project = gated(2, rest);
+    project
+        .start(&format!("run -j4 {args}"))
+        .until_it_says("[2/")
+        .until("one waited", || !project.lines("waiting").is_empty())
+        .signal(Signal::KILL)
+        .end();
+    project.write("gate", "");
+    project
+}
+
+#[test]
+fn a_killed_run_is_rendered_and_then_completed_without_repeating_a_cell() {
+    let project = killed("--skip n=slow-2", "");
+    project.offmatrix("report reports/latest").exits(0).prints("3 cells: 1 error, 2 pass");
+    project.cells().has("a/host/n=slow-1", "error", "ended before").has("a/host/n=quick-2", "pass", "");
+
+    project.run("--resume reports/latest", 0).all(3, "pass");
+    assert_eq!(["quick-1", "quick-2", "slow-1", "slow-2"].map(|name| starts_of(&project, name)), [1, 1, 2, 0]);
+    for cell in project.cells().0 {
+        let log = project.read(&format!("reports/latest/{}", cell["steps"][2]["stdout"]["file"].as_str().unwrap()));
+        assert_eq!(log.lines().next(), cell["axes"]["n"].as_str());
+    }
+    project.run("--resume reports/latest", 0).all(3, "pass");
+    assert_eq!(project.lines("started").len(), 4);
+    assert_eq!(glob::glob(project.path(".offmatrix/run-*").to_str().unwrap()).unwrap().count(), 1);
+}
+
+#[test]
+fn after_a_kill_latest_is_the_killed_run_and_not_the_green_one_before() {
+    let project = gated(1, "").file("gate", "");
+    project.run("", 0);
+    std::fs::remove_file(project.path("gate")).unwrap();
+    project.start("run").until("one waited", || !project.lines("waiting").is_empty()).signal(Signal::KILL).end();
+    assert!(!project.path("reports/latest/junit.xml").exists());
+    project.offmatrix("show slow-1").prints("error");
+}
+
+#[test]
+fn a_reference_that_has_ended_is_compared_with_and_not_run_again() {
+    let project = killed("", "expect.same_as.n = 'quick-1'");
+    project.run("--resume reports/latest", 1).has(
+        "a/host/n=slow-1",
+        "fail output",
+        r#"got "slow-1", expected "quick-1""#,
+    );
+    assert_eq!(starts_of(&project, "quick-1"), 1);
+}
+
+#[test]
+fn a_changed_plan_is_refused_and_the_run_stays_as_it_was() {
+    let project = gated(1, "expect.stderr_file = 'quiet.txt'").file("quiet.txt", "").file("gate", "").file("a.h", "");
+    project.replace("a.c", "int main", "#include \"a.h\"\nint main");
+    project.run("", 0);
+    let before = project.read("reports/latest/results.json");
+    for (file, addition, reason) in [
+        ("matrix.toml", "\nexpect.exit = 0", "the matrix differs"),
+        ("a.c", "\n", "a source"),
+        ("a.h", "\n", "a source"),
+        ("quiet.txt", "\n", "an expected output differs"),
+    ] {
+        let original = project.read(file);
+        project.write(file, format!("{original}{addition}"));
+        project.offmatrix("run --resume reports/latest").exits(2).complains("its plan has changed").complains(reason);
+        project.write(file, original);
+    }
+    project.offmatrix("run --resume reports/latest --only n=quick-1").exits(2).complains("other cells are selected");
+    project.offmatrix("run --resume reports/latest --out other").exits(2).complains("in its own folder");
+    assert_eq!(project.read("reports/latest/results.json"), before);
+
+    project.write("matrix.toml", format!("# A comment\n{}\n[slurm]\ntime = '2h'", project.read("matrix.toml")));
+    project.run("--resume reports/latest", 0);
+}
+
+#[test]
+fn results_that_were_rendered_midway_hide_no_later_cell() {
+    let project = gated(1, "axes.n.stuck.flags = ['-DNAME=\"q\"', '-Dputs(x)=pause()']");
+    let mut run = project.start("run -j3");
+    run.until_it_says("[1/");
+    project.offmatrix("report reports/latest").prints("2 error, 1 pass");
+    project.write("gate", "");
+    run.until_it_says("[2/").signal(Signal::KILL).end();
+    project.offmatrix("report reports/latest").prints("1 error, 2 pass");
+}
