@@ -3,6 +3,7 @@ use std::fmt::Write;
 use serde_json::json;
 
 use super::output::{Format, note, print, print_json};
+use super::planning::Found;
 use super::selection::Selection;
 use super::{Outcome, Status};
 use crate::model::{Cell, Plan, Shard, Step};
@@ -30,11 +31,28 @@ fn steps<'a>(plan: &'a Plan, cell: &'a Cell) -> impl Iterator<Item = &'a Step> {
     cell.recipe.iter().flat_map(|recipe| recipe.build.iter().map(|id| &plan.steps[*id]).chain([&recipe.run]))
 }
 
+fn tell(notes: &[String]) {
+    notes.iter().for_each(|text| note(&format!("note: {text}")));
+}
+
+/// Planning the commands of a large matrix would take as long as reading it.
+fn ids_alone(selection: &Selection) -> Outcome {
+    print(&selection.look(|matrix, request, cache_root| {
+        let found = Found::here(matrix, request, None, cache_root)?;
+        let selected = found.select(matrix)?;
+        tell(&selected.notes);
+        Ok(selected.names().flat_map(|(_, id)| [id, "\n"]).collect::<String>())
+    })?)?;
+    Ok(Status::AsExpected)
+}
+
 pub fn list(args: &Args) -> Outcome {
-    // Freeing a large plan piece by piece would take a fifth of the command's time.
-    let planned = std::mem::ManuallyDrop::new(args.selection.plan_only()?);
+    if !args.commands && args.shard.is_none() && args.format == Format::Text {
+        return ids_alone(&args.selection);
+    }
+    let planned = args.selection.plan_only()?;
     let plan = &planned.plan;
-    plan.notes.iter().for_each(|text| note(&format!("note: {text}")));
+    tell(&plan.notes);
     let chosen =
         args.shard.map_or_else(|| planned.chosen.clone(), |shard| crate::plan::shard(plan, &planned.chosen, shard));
     let cells = chosen.iter().map(|index| &plan.cells[*index]);

@@ -11,7 +11,7 @@ use crate::cluster::bundle::{self, Opened};
 use crate::config::{self, Matrix, RunSettings, SlurmSettings, Vocabulary};
 use crate::execute::{Builds, Made};
 use crate::model::{CaseInfo, Choice, Glob, Machine, Obstacle, Plan, Request, case_names, suggestion};
-use crate::plan::{self, Filter};
+use crate::plan::{self, Filter, Selected};
 use crate::toolchain::{self, Toolchain};
 
 pub struct Planned {
@@ -30,14 +30,16 @@ pub struct Planned {
 /// The only cells to take, as for `--failed`.
 pub type Ids = Option<HashSet<String>>;
 
-impl Planned {
-    /// `cache_root` is the work folder, unless the cache is off.
-    pub fn of_matrix(
-        matrix: &mut Matrix,
-        request: &Request,
-        ids: Ids,
-        cache_root: Option<&Path>,
-    ) -> anyhow::Result<Self> {
+/// What a matrix needs of this machine for a request.
+pub struct Found {
+    filter: Filter,
+    machine: Machine,
+    toolchains: Vec<Toolchain>,
+    cache: Option<Arc<Cache>>,
+}
+
+impl Found {
+    pub fn here(matrix: &mut Matrix, request: &Request, ids: Ids, cache_root: Option<&Path>) -> anyhow::Result<Self> {
         set_architectures(matrix, &request.cells.arch)?;
         check_toolchains(&request.require_toolchain, matrix.toolchains.iter().map(|spec| &spec.name))?;
         let cases = matrix.cases.iter().map(|case| &case.info);
@@ -47,32 +49,48 @@ impl Planned {
         let machine = toolchain::machine(&specs.iter().map(|spec| spec.target).collect::<Vec<_>>());
         let cache = cache_root.map(|root| Arc::new(Cache::in_folder(root, matrix.run.cache_size)));
         let toolchains = toolchain::find_all(matrix, &specs, &machine.gpus, cache.as_ref());
-        let mut plan = plan::plan(matrix, &toolchains, &filter).map_err(|error| anyhow!(error))?;
+        Ok(Self { filter, machine, toolchains, cache })
+    }
+
+    pub fn select<'a>(&'a self, matrix: &'a Matrix) -> anyhow::Result<Selected<'a>> {
+        let selected = plan::select(matrix, &self.toolchains, &self.filter).map_err(|error| anyhow!(error))?;
+        check_selection(&self.filter, selected.names())?;
+        Ok(selected)
+    }
+}
+
+impl Planned {
+    /// `cache_root` is the work folder, unless the cache is off.
+    pub fn of_matrix(
+        matrix: &mut Matrix,
+        request: &Request,
+        ids: Ids,
+        cache_root: Option<&Path>,
+    ) -> anyhow::Result<Self> {
+        let found = Found::here(matrix, request, ids, cache_root)?;
+        let mut plan = plan::plan(matrix, &found.toolchains, found.select(matrix)?);
+        let Found { machine, toolchains, cache, .. } = found;
         plan.id.sources = config::sources_digest(matrix, &plan.cases);
 
         let (chosen, keep_runs, slurm) = ((0..plan.cells.len()).collect(), matrix.run.keep_runs, matrix.slurm.clone());
-        Self { plan, chosen, machine, toolchains, cache, keep_runs, slurm, brought: None }.checked(request)
+        Ok(Self { plan, chosen, machine, toolchains, cache, keep_runs, slurm, brought: None }.requiring(request))
     }
 
     /// `root` is where it has been unpacked.
     pub fn of_bundle(root: &Path, request: &Request, ids: Ids) -> anyhow::Result<Self> {
         let Opened { mut plan, machine, built } = bundle::open(root)?;
         check_toolchains(&request.require_toolchain, plan.toolchains.iter().map(|info| &info.name))?;
-        let chosen = filter(&request.cells, ids, plan.cases.iter(), || Vocabulary::of_plan(&plan))?.narrow(&plan);
-        plan.id.cells = plan::cells_digest(chosen.iter().map(|index| &plan.cells[*index]));
+        let filter = filter(&request.cells, ids, plan.cases.iter(), || Vocabulary::of_plan(&plan))?;
+        let chosen = filter.narrow(&plan);
+        let cells = chosen.iter().map(|index| &plan.cells[*index]);
+        check_selection(&filter, cells.clone().map(|cell| (&*cell.case, &*cell.id)))?;
+        plan.id.cells = plan::cells_digest(cells);
         let (toolchains, cache, slurm) = Default::default();
         let keep_runs = RunSettings::default().keep_runs;
-        Self { plan, chosen, machine, toolchains, cache, keep_runs, slurm, brought: Some(built) }.checked(request)
+        Ok(Self { plan, chosen, machine, toolchains, cache, keep_runs, slurm, brought: Some(built) }.requiring(request))
     }
 
-    fn checked(mut self, request: &Request) -> anyhow::Result<Self> {
-        let cells = || self.chosen.iter().map(|index| &self.plan.cells[*index]);
-        ensure!(!self.chosen.is_empty(), "no cell is selected; `offmatrix list` shows the cells that there are");
-        let is_idle = |name: &&Glob| !cells().any(|cell| Filter::names_cell(name, &cell.case, &cell.id));
-        if let Some(name) = request.cells.names.iter().find(is_idle) {
-            bail!("no selected cell matches `{name}`; `offmatrix list` shows the cells that there are");
-        }
-
+    fn requiring(mut self, request: &Request) -> Self {
         let is_required = |name: &str| request.require_toolchain.iter().any(|glob| glob.is_match(name));
         self.plan.toolchains.iter_mut().for_each(|info| info.required |= is_required(&info.name));
         for cell in self.plan.cells.iter_mut().filter(|cell| is_required(&cell.toolchain)) {
@@ -80,7 +98,7 @@ impl Planned {
                 cell.recipe = Err(Obstacle::Required(reason.clone()));
             }
         }
-        Ok(self)
+        self
     }
 
     pub fn builds(&self) -> Builds<'_> {
@@ -107,6 +125,15 @@ fn filter<'a>(
         bail!("no case matches `{name}`; {}", suggestion(name.as_str(), known()));
     }
     Ok(Filter { names: choice.names.clone(), only, skip, ids })
+}
+
+/// `cells` gives the case and id of each.
+fn check_selection<'a>(filter: &Filter, cells: impl Iterator<Item = (&'a str, &'a str)> + Clone) -> anyhow::Result<()> {
+    ensure!(cells.clone().next().is_some(), "no cell is selected; `offmatrix list` shows the cells that there are");
+    match filter.names.iter().find(|name| !cells.clone().any(|(case, id)| Filter::names_cell(name, case, id))) {
+        Some(name) => bail!("no selected cell matches `{name}`; `offmatrix list` shows the cells that there are"),
+        None => Ok(()),
+    }
 }
 
 fn check_toolchains<'a>(globs: &[Glob], names: impl Iterator<Item = &'a String> + Clone) -> anyhow::Result<()> {

@@ -80,11 +80,18 @@ impl Selection {
     }
 
     /// For a command that builds nothing: it uses the cache that a run has left, and starts none.
-    pub fn plan_only(&self) -> anyhow::Result<Planned> {
+    pub fn look<T>(
+        &self,
+        plan: impl FnOnce(&mut Matrix, &Request, Option<&Path>) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
         // Such a command ends soon, and freeing a large matrix would take a tenth of its time.
         let mut matrix = std::mem::ManuallyDrop::new(self.matrix.load()?);
         let root = Some(WorkFolder::default_root(&matrix.path)).filter(|root| root.is_dir());
-        Planned::of_matrix(&mut matrix, &Request { cells: self.choice(), ..Request::default() }, None, root.as_deref())
+        plan(&mut matrix, &Request { cells: self.choice(), ..Request::default() }, root.as_deref())
+    }
+
+    pub fn plan_only(&self) -> anyhow::Result<Planned> {
+        self.look(|matrix, request, cache_root| Planned::of_matrix(matrix, request, None, cache_root))
     }
 }
 

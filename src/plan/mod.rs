@@ -25,14 +25,33 @@ use crate::model::{Cell, Known, Plan, Reference, Step, VersionRange};
 use crate::toolchain::Toolchain;
 use expand::Point;
 
-pub fn plan(matrix: &Matrix, toolchains: &[Toolchain], filter: &Filter) -> Result<Plan, String> {
-    let points = expand::expand(matrix, toolchains)?;
-    let mut chosen: BTreeSet<usize> =
-        (0..points.len()).filter(|at| filter.selects(&points[*at].id, &points[*at].facts())).collect();
-    let references: HashMap<usize, Option<usize>> =
-        chosen.iter().filter_map(|at| Some((*at, reference(&points, *at)?))).collect();
-    chosen.extend(references.values().flatten());
+/// The cells that a filter takes, with their references, before any command is planned.
+pub struct Selected<'a> {
+    points: Vec<Point<'a>>,
+    chosen: BTreeSet<usize>,
+    references: HashMap<usize, Option<usize>>,
+    pub notes: Vec<String>,
+}
 
+pub fn select<'a>(matrix: &'a Matrix, toolchains: &'a [Toolchain], filter: &Filter) -> Result<Selected<'a>, String> {
+    let points = expand::expand(matrix, toolchains)?;
+    let is_selected = |at: &usize| filter.selects(&points[*at].id, &points[*at].facts());
+    let mut chosen: BTreeSet<usize> = (0..points.len()).filter(is_selected).collect();
+    let references: HashMap<_, _> = chosen.iter().filter_map(|at| Some((*at, reference(&points, *at)?))).collect();
+    chosen.extend(references.values().flatten());
+    let notes = idle::idle_rules(matrix, toolchains, &points).into_iter().collect();
+    Ok(Selected { points, chosen, references, notes })
+}
+
+impl Selected<'_> {
+    /// Each cell's case and id.
+    pub fn names(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
+        self.chosen.iter().map(|at| (&*self.points[*at].case.info.name, &*self.points[*at].id))
+    }
+}
+
+pub fn plan(matrix: &Matrix, toolchains: &[Toolchain], selected: Selected) -> Plan {
+    let Selected { points, chosen, references, notes } = selected;
     let mut steps: IndexSet<Step> = IndexSet::new();
     let positions: HashMap<usize, usize> = chosen.iter().enumerate().map(|(position, at)| (*at, position)).collect();
     let mut groups = IndexSet::new();
@@ -40,7 +59,7 @@ pub fn plan(matrix: &Matrix, toolchains: &[Toolchain], filter: &Filter) -> Resul
         matrix: matrix.path.clone(),
         limits: matrix.run.limits,
         diagnoses: matrix.diagnoses.clone(),
-        notes: idle::idle_rules(matrix, toolchains, &points).into_iter().collect(),
+        notes,
         ..Plan::default()
     };
     for at in &chosen {
@@ -63,7 +82,7 @@ pub fn plan(matrix: &Matrix, toolchains: &[Toolchain], filter: &Filter) -> Resul
     let installed =
         plan.toolchains.iter().map(|info| (&info.name, &info.version, &info.cuda_version, info.missing.is_some()));
     plan.id.toolchains = digest(&installed.collect::<Vec<_>>());
-    Ok(plan)
+    plan
 }
 
 pub fn cells_digest<'a>(cells: impl Iterator<Item = &'a Cell>) -> String {
