@@ -16,11 +16,16 @@ pub struct Resumed {
 }
 
 impl Resumed {
-    pub fn open(path: &Path, out: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn open(path: &Path, out: Option<&Path>, baseline: Option<&Path>) -> anyhow::Result<Self> {
         // Resolved now, because `reports/latest` may move on while the run lasts.
         let (run, folder) = (store::open(path)?, store::folder_of(path).canonicalize()?);
-        let stays = out.is_none_or(|out| out.canonicalize().is_ok_and(|out| out == folder));
-        ensure!(stays, "a run is resumed in its own folder; leave out --out, or copy the folder first");
+        let is_here = |other: &Path| store::folder_of(other).canonicalize().is_ok_and(|other| other == folder);
+        ensure!(
+            out.is_none_or(is_here),
+            "a run is resumed in its own folder; leave out --out, or copy the folder first"
+        );
+        // Its own failures would count as old ones.
+        ensure!(!baseline.is_some_and(is_here), "a run cannot be its own baseline; name an earlier one, or none");
         Ok(Self { run, folder })
     }
 

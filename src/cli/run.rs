@@ -59,7 +59,11 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let signals = Signals::watch()?;
-    let resumed = args.resume.as_deref().map(|path| Resumed::open(path, args.out.as_deref())).transpose()?;
+    let resumed = args
+        .resume
+        .as_deref()
+        .map(|path| Resumed::open(path, args.out.as_deref(), args.baseline.path.as_deref()))
+        .transpose()?;
     let request = request(args, resumed.as_ref())?;
     let matrix =
         resumed.as_ref().map_or(args.selection.matrix.clone(), |resumed| resumed.matrix(&args.selection.matrix));

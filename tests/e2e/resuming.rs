@@ -75,6 +75,7 @@ fn a_changed_plan_is_refused_and_the_run_stays_as_it_was() {
     }
     project.offmatrix("run --resume reports/latest --only n=quick-1").exits(2).complains("other cells are selected");
     project.offmatrix("run --resume reports/latest --out other").exits(2).complains("in its own folder");
+    project.offmatrix("run --resume reports/latest --baseline reports/latest").exits(2).complains("its own baseline");
     assert_eq!(project.read("reports/latest/results.json"), before);
 
     project.write("matrix.toml", format!("# A comment\n{}\n[slurm]\ntime = '2h'", project.read("matrix.toml")));
