@@ -31,6 +31,7 @@ mod selecting;
 mod shards;
 mod sites;
 mod slurm;
+mod stored;
 mod surroundings;
 mod trying;
 mod verdicts;
