@@ -26,7 +26,7 @@ use inputs::Observer;
 use watch::Watcher;
 
 /// Another format gets another folder, so entries need no version of their own.
-const FOLDER: &str = "cache-1";
+pub const FOLDER: &str = "cache-1";
 /// The loader and the C library read these without asking `getenv`.
 const ALWAYS_READ: [&str; 7] = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LANG", "LANGUAGE", "LC_ALL", "LC_MESSAGES"];
 

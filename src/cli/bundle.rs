@@ -47,6 +47,7 @@ pub fn bundle(args: &Args) -> Outcome {
         require_toolchain: building.require_toolchain.clone(),
         ..Request::default()
     };
+    matrix.run.elsewhere = true;
     let cache_root = building.cache_root(&matrix.path);
     let planned = Planned::of_matrix(&mut matrix, &request, None, cache_root.as_deref())?;
     let folder = args.out.with_file_name("");

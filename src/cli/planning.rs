@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use anyhow::{anyhow, bail, ensure};
 
-use crate::cache::Cache;
+use crate::cache::{Cache, digest};
 use crate::cluster::bundle::{self, Opened};
 use crate::config::{self, Matrix, RunSettings, SlurmSettings, Vocabulary};
 use crate::execute::{Builds, Made};
-use crate::model::{CaseInfo, Choice, Glob, Machine, Obstacle, Plan, Request, case_names, suggestion};
+use crate::model::{CaseInfo, Choice, Glob, Machine, Obstacle, Plan, Recipe, Request, case_names, suggestion};
 use crate::plan::{self, Filter, Selected};
 use crate::toolchain::{self, Toolchain};
 
@@ -78,7 +78,11 @@ impl Planned {
 
     /// `root` is where it has been unpacked.
     pub fn of_bundle(root: &Path, request: &Request, ids: Ids) -> anyhow::Result<Self> {
-        let Opened { mut plan, machine, built } = bundle::open(root)?;
+        let Opened { mut plan, machine, built, contents } = bundle::open(root)?;
+        // The user's bundle may have been built anew; the one that a job array makes for itself has not.
+        if request.bundle.is_some() {
+            plan.id.sources = digest(&(&plan.id.sources, contents));
+        }
         check_toolchains(&request.require_toolchain, plan.toolchains.iter().map(|info| &info.name))?;
         let filter = filter(&request.cells, ids, plan.cases.iter(), || Vocabulary::of_plan(&plan))?;
         let chosen = filter.narrow(&plan);
@@ -93,9 +97,13 @@ impl Planned {
     fn requiring(mut self, request: &Request) -> Self {
         let is_required = |name: &str| request.require_toolchain.iter().any(|glob| glob.is_match(name));
         self.plan.toolchains.iter_mut().for_each(|info| info.required |= is_required(&info.name));
-        for cell in self.plan.cells.iter_mut().filter(|cell| is_required(&cell.toolchain)) {
-            if let Err(Obstacle::Missing(reason)) = &cell.recipe {
-                cell.recipe = Err(Obstacle::Required(reason.clone()));
+        let required: HashSet<_> =
+            self.plan.toolchains.iter().filter(|info| info.required).map(|info| &info.name).collect();
+        for cell in self.plan.cells.iter_mut().filter(|cell| required.contains(&cell.toolchain)) {
+            if let Err(obstacle) | Ok(Recipe { hindrance: Some(obstacle), .. }) = &mut cell.recipe
+                && let Obstacle::Missing(reason) = obstacle
+            {
+                *obstacle = Obstacle::Required(reason.clone());
             }
         }
         self

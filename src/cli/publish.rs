@@ -5,23 +5,30 @@ use std::path::{Path, PathBuf};
 
 use super::output::{in_github_actions, note, print, print_exactly, screen, shown};
 use super::{Failure, Status, harness_fault};
-use crate::model::{Run, Verdict};
+use crate::model::{Run, Shard, Verdict};
 use crate::report::{self, Digest};
 use crate::store::{self, Destination, Runs};
 
-#[derive(clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct Baseline {
     /// Say what changed since this run; if it does not exist, that is a note
     #[arg(id = "baseline", long, value_name = "RUN")]
     pub path: Option<PathBuf>,
     /// Fail only for cells that did not fail in the baseline
     #[arg(long, requires = "baseline")]
-    regressions_only: bool,
+    pub regressions_only: bool,
 }
 
 impl Baseline {
-    pub fn open_if_there(&self) -> anyhow::Result<Option<Run>> {
-        self.path.as_deref().filter(|path| store::holds_a_run(path)).map(store::open).transpose()
+    /// For a run that is this shard, or whole.
+    pub fn open_if_there(&self, shard: Option<Shard>) -> anyhow::Result<Option<Run>> {
+        let Some(path) = self.path.as_deref().filter(|path| store::holds_a_run(path)) else { return Ok(None) };
+        let baseline = store::open(path)?;
+        // It is most likely a part of this very run, whose failures would then count as old ones.
+        if let Some(part) = baseline.shard.as_ref().filter(|part| Some(part.shard) != shard) {
+            anyhow::bail!("the baseline {} is only shard {}; name a whole or a merged run", shown(path), part.shard);
+        }
+        Ok(Some(baseline))
     }
 
     pub fn status(&self, run: &Run) -> Status {

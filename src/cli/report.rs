@@ -41,7 +41,7 @@ pub fn report(args: &Args) -> Outcome {
     if merges {
         run.problems = judge::shortfalls(&run);
     }
-    match (args.baseline.open_if_there()?, &args.baseline.path) {
+    match (args.baseline.open_if_there(None)?, &args.baseline.path) {
         (Some(baseline), _) => compare_with(&mut run, &baseline),
         (None, Some(path)) => note(&format!("note: there is no baseline at {}, so nothing was compared", shown(path))),
         (None, None) => {}

@@ -6,8 +6,9 @@ use anyhow::{bail, ensure};
 
 use super::output::shown;
 use super::planning::Ids;
+use super::publish::Baseline;
 use super::selection::MatrixFile;
-use crate::model::{Request, Run, Shard, Verdict};
+use crate::model::{Choice, Request, Run, Shard, Verdict};
 use crate::store::{self, Destination};
 
 pub struct Resumed {
@@ -15,17 +16,18 @@ pub struct Resumed {
     folder: PathBuf,
 }
 
+pub fn is_same_run(path: &Path, real_folder: &Path) -> bool {
+    store::folder_of(path).canonicalize().is_ok_and(|folder| folder == real_folder)
+}
+
 impl Resumed {
-    pub fn open(path: &Path, out: Option<&Path>, baseline: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn open(path: &Path, out: Option<&Path>) -> anyhow::Result<Self> {
         // Resolved now, because `reports/latest` may move on while the run lasts.
         let (run, folder) = (store::open(path)?, store::folder_of(path).canonicalize()?);
-        let is_here = |other: &Path| store::folder_of(other).canonicalize().is_ok_and(|other| other == folder);
         ensure!(
-            out.is_none_or(is_here),
+            out.is_none_or(|out| is_same_run(out, &folder)),
             "a run is resumed in its own folder; leave out --out, or copy the folder first"
         );
-        // Its own failures would count as old ones.
-        ensure!(!baseline.is_some_and(is_here), "a run cannot be its own baseline; name an earlier one, or none");
         Ok(Self { run, folder })
     }
 
@@ -34,20 +36,37 @@ impl Resumed {
         if is_ours { given.or(&self.run.matrix) } else { given.clone() }
     }
 
+    /// `reports/latest` named the baseline when the run began, and names the run itself now.
+    pub fn baseline(&self, given: &Baseline) -> anyhow::Result<Baseline> {
+        let earlier = &self.run.request;
+        match (&given.path, earlier.baseline.as_ref().filter(|path| store::holds_a_run(path))) {
+            (Some(path), _) if !is_same_run(path, &self.folder) => Ok(given.clone()),
+            (_, Some(path)) => Ok(Baseline {
+                path: Some(path.clone()),
+                regressions_only: given.regressions_only || earlier.regressions_only,
+            }),
+            // Its own failures would count as old ones.
+            (Some(_), None) => bail!("a run cannot be its own baseline; name an earlier one, or none"),
+            (None, None) => Ok(Baseline::default()),
+        }
+    }
+
     /// What the command line leaves out is as it was.
     pub fn completed(&self, given: Request) -> Request {
         let earlier = self.run.request.clone();
         Request {
-            cells: if given.cells.is_empty() { earlier.cells } else { given.cells },
-            failed: earlier.failed,
-            require_toolchain: if given.require_toolchain.is_empty() {
-                earlier.require_toolchain
-            } else {
-                given.require_toolchain
+            cells: Choice {
+                names: given_or(given.cells.names, earlier.cells.names),
+                only: given_or(given.cells.only, earlier.cells.only),
+                skip: given_or(given.cells.skip, earlier.cells.skip),
+                arch: given_or(given.cells.arch, earlier.cells.arch),
             },
+            failed: earlier.failed,
+            require_toolchain: given_or(given.require_toolchain, earlier.require_toolchain),
             require_device: given.require_device.or(earlier.require_device),
             bundle: given.bundle.or(earlier.bundle),
             slurm: given.slurm || earlier.slurm,
+            ..given
         }
     }
 
@@ -64,7 +83,15 @@ impl Resumed {
         let Self { mut run, folder } = self;
         let same_cells = run.cells.iter().map(|cell| &cell.id).eq(fresh.cells.iter().map(|cell| &cell.id));
         if let Some(difference) = run.plan.difference(&fresh.plan).or((!same_cells).then_some("it is another shard")) {
-            bail!("{} cannot be resumed, because its plan has changed: {difference}; start a new run", shown(&folder));
+            let job =
+                run.slurm.iter().find_map(|job| Some((&job.job_name, job.folder.as_ref()?))).map(|(name, files)| {
+                    format!(
+                        ". Its job may still be running: end it with `scancel --name={name}`, and remove {}",
+                        shown(files)
+                    )
+                });
+            let (folder, job) = (shown(&folder), job.unwrap_or_default());
+            bail!("{folder} cannot be resumed, because its plan has changed: {difference}; start a new run{job}");
         }
         for (cell, unfinished) in
             run.cells.iter_mut().zip(fresh.cells).filter(|(cell, _)| cell.verdict == Verdict::Error)
@@ -77,4 +104,8 @@ impl Resumed {
             Destination::of_run(&folder),
         ))
     }
+}
+
+fn given_or<T>(given: Vec<T>, earlier: Vec<T>) -> Vec<T> {
+    if given.is_empty() { earlier } else { given }
 }

@@ -1,18 +1,19 @@
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 
 use super::output::{note, print, shown};
-use super::planning::Planned;
+use super::planning::{Ids, Planned};
 use super::publish::{Baseline, compare_with, place, publish};
-use super::resume::Resumed;
-use super::selection::Selection;
+use super::resume::{Resumed, is_same_run};
+use super::selection::{MatrixFile, Selection};
 use super::session::{Building, Session, new_run};
 use super::signals::Signals;
 use super::submit::Submitter;
-use super::{Outcome, Status, harness_fault, word};
+use super::{Failure, Outcome, Status, harness_fault, word};
 use crate::cluster::{bundle, slurm};
+use crate::config::BuildSite;
 use crate::execute::Goal;
 use crate::model::{Part, Request, Run, Shard, Target, shell_word};
 use crate::report::{self, Digest};
@@ -59,65 +60,43 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let signals = Signals::watch()?;
-    let resumed = args
-        .resume
-        .as_deref()
-        .map(|path| Resumed::open(path, args.out.as_deref(), args.baseline.path.as_deref()))
-        .transpose()?;
-    let request = request(args, resumed.as_ref())?;
-    let matrix =
-        resumed.as_ref().map_or(args.selection.matrix.clone(), |resumed| resumed.matrix(&args.selection.matrix));
-    let (runs, work_root) = (Runs::beside(&matrix.home()), args.building.work.path(&matrix.home()));
-    // Before anything is written, because these may be the very folder that the run goes to.
-    let baseline = args.baseline.open_if_there()?;
-    let spared = args.baseline.path.as_ref().and_then(|path| path.canonicalize().ok());
-    let latest = if args.failed { Some(store::open(&runs.latest())?) } else { None };
-    let ids = resumed.as_ref().map_or_else(|| latest.as_ref().map(unexpected_ids), Resumed::ids);
-    if request.slurm {
-        slurm::check_installed().map_err(harness_fault)?;
-    }
-
-    let nothing_failed = ids.as_ref().is_some_and(|ids| ids.is_empty());
-    let ids = ids.filter(|_| !nothing_failed);
-    let create_work = || WorkFolder::create(&work_root).map_err(harness_fault);
-    let cache_root = args.building.cache_root(&matrix.home());
-    let (planned, work) = match &request.bundle {
-        None => {
-            (Planned::of_matrix(&mut matrix.load()?, &request, ids.clone(), cache_root.as_deref())?, create_work()?)
-        }
-        Some(file) => {
-            let work = create_work()?;
-            bundle::unpack(file, &work.path().join("bundle"))?;
-            let mut planned = Planned::of_bundle(&work.path().join("bundle"), &request, ids.clone())?;
-            // The table describes this site, so it is never the bundle's.
-            if let (true, Ok(path)) = (request.slurm, matrix.path()) {
-                planned.slurm = config::load(&path)?.slurm;
-            }
-            (planned, work)
-        }
+    let resumed = args.resume.as_deref().map(|path| Resumed::open(path, args.out.as_deref())).transpose()?;
+    let (matrix, baseline) = match &resumed {
+        Some(resumed) => (resumed.matrix(&args.selection.matrix), resumed.baseline(&args.baseline)?),
+        None => (args.selection.matrix.clone(), args.baseline.clone()),
     };
-    if nothing_failed {
+    let request = request(args, &baseline, resumed.as_ref())?;
+    let shard = args.shard.or(resumed.as_ref().and_then(Resumed::shard));
+    let (runs, work_root) = (Runs::beside(&matrix.home()), args.building.work.path(&matrix.home()));
+    let cache_root = args.building.cache_root(&matrix.home());
+
+    // Read before anything is written, because the run may go to the very folder that holds it.
+    let compared = baseline.open_if_there(shard)?;
+    let failed = args.failed.then(|| unexpected_ids(&runs)).transpose()?;
+    if failed.as_ref().is_some_and(HashSet::is_empty) {
+        // For the errors in its arguments.
+        plan(&matrix, &request, None, cache_root.as_deref(), &work_root)?;
         print(&format!("No cell was unexpected in {}, so nothing was run.\n", shown(&runs.latest())))?;
         return Ok(Status::AsExpected);
     }
+    let ids = resumed.as_ref().map_or(failed, Resumed::ids);
+    let (planned, work) = plan(&matrix, &request, ids.clone(), cache_root.as_deref(), &work_root)?;
+    let latest = (compared.is_none() && resumed.is_none()).then(|| store::open(&runs.latest()).ok()).flatten();
 
-    let latest = latest.or_else(|| baseline.is_none().then(|| store::open(&runs.latest()).ok()).flatten());
-    let shard = args.shard.or(resumed.as_ref().and_then(Resumed::shard));
-    let fresh = Run { request, ..part_of(&planned, shard) };
     signals.token();
-    let is_new = resumed.is_none();
+    let is_kept_in_reports = resumed.is_none() && args.out.is_none();
+    let fresh = Run { request, ..part_of(&planned, shard) };
     let (mut run, destination) = match resumed {
         Some(resumed) => resumed.continue_as(fresh)?,
         None => place(fresh, args.out.as_deref(), &runs)?,
     };
     let mut writer = RunWriter::start(destination, &run).map_err(harness_fault)?;
-    let is_kept_in_reports = is_new && args.out.is_none();
     if is_kept_in_reports {
         // At once, or after a kill the last run's reports would pass for this one's.
         runs.set_latest(&run.id).unwrap_or_else(|error| note(&format!("note: {error:#}")));
     }
 
-    let earlier = baseline.as_ref().or(latest.as_ref());
+    let earlier = compared.as_ref().or(latest.as_ref());
     let session = Session { earlier, ..Session::new(&planned, &signals, &args.building.jobs, work.path()) };
     if run.request.slurm {
         Submitter { session: &session, work_root: &work_root, cache_root, ids }.carry_out(&mut run, &mut writer)?;
@@ -128,35 +107,69 @@ pub fn run(args: &Args) -> Outcome {
     drop(planned);
     work.finish();
 
-    run.problems.extend(judge::shortfalls(&run));
-    match (baseline, &args.baseline.path) {
-        (Some(baseline), _) => compare_with(&mut run, &baseline),
-        (None, path) => {
-            run.notes.extend(
-                path.iter().map(|path| format!("There is no baseline at {}, so nothing was compared.", shown(path))),
-            );
-            latest.into_iter().filter(|_| is_new).for_each(|latest| report::inherit_history(&mut run, &latest));
-        }
-    }
+    conclude(&mut run, &baseline, compared, latest);
     publish(&Digest::of(&run), &writer.destination)?;
     if run.cells.iter().any(|cell| cell.interrupted) {
         note(&format!("To run the rest: offmatrix run --resume {}", shell_word(&shown(writer.destination.path()))));
     }
     if is_kept_in_reports {
-        runs.prune(keep_runs, spared.as_deref()).unwrap_or_else(|error| note(&format!("note: {error:#}")));
+        runs.prune(keep_runs, run.request.baseline.as_deref())
+            .unwrap_or_else(|error| note(&format!("note: {error:#}")));
     }
-    Ok(signals.status().unwrap_or_else(|| args.baseline.status(&run)))
+    Ok(signals.status().unwrap_or_else(|| baseline.status(&run)))
 }
 
-fn unexpected_ids(run: &Run) -> HashSet<String> {
-    run.cells.iter().filter(|cell| cell.verdict.is_unexpected()).map(|cell| cell.id.clone()).collect()
+fn plan(
+    matrix: &MatrixFile,
+    request: &Request,
+    ids: Ids,
+    cache_root: Option<&Path>,
+    work_root: &Path,
+) -> Result<(Planned, WorkFolder), Failure> {
+    if request.slurm {
+        slurm::check_usable(work_root).map_err(harness_fault)?;
+    }
+    let create_work = || WorkFolder::create(work_root).map_err(harness_fault);
+    let Some(file) = &request.bundle else {
+        let mut matrix = matrix.load()?;
+        matrix.run.elsewhere = request.slurm && matrix.slurm.build == BuildSite::Here;
+        return Ok((Planned::of_matrix(&mut matrix, request, ids, cache_root)?, create_work()?));
+    };
+    let work = create_work()?;
+    bundle::unpack(file, &work.path().join("bundle"))?;
+    let mut planned = Planned::of_bundle(&work.path().join("bundle"), request, ids)?;
+    // The table describes this site, so it is never the bundle's.
+    if let (true, Ok(path)) = (request.slurm, matrix.path()) {
+        planned.slurm = config::load(&path)?.slurm;
+    }
+    Ok((planned, work))
 }
 
-fn request(args: &Args, resumed: Option<&Resumed>) -> anyhow::Result<Request> {
+fn conclude(run: &mut Run, baseline: &Baseline, compared: Option<Run>, latest: Option<Run>) {
+    run.problems.extend(judge::shortfalls(run));
+    if let Some(compared) = compared {
+        return compare_with(run, &compared);
+    }
+    let absent = baseline.path.as_deref().map(shown);
+    run.notes.extend(absent.map(|path| format!("There is no baseline at {path}, so nothing was compared.")));
+    latest.iter().for_each(|latest| report::inherit_history(run, latest));
+}
+
+fn unexpected_ids(runs: &Runs) -> anyhow::Result<HashSet<String>> {
+    let latest = store::open(&runs.latest())?;
+    anyhow::ensure!(
+        latest.shard.is_none(),
+        "the latest run is only a shard; first merge them all with `offmatrix report`"
+    );
+    Ok(latest.cells.into_iter().filter(|cell| cell.verdict.is_unexpected()).map(|cell| cell.id).collect())
+}
+
+fn request(args: &Args, baseline: &Baseline, resumed: Option<&Resumed>) -> anyhow::Result<Request> {
     let bundle = args
         .bundle
         .as_deref()
         .map(|file| config::real_path(file).map_err(|error| anyhow!("cannot read {}: {error}", file.display())));
+    let real_baseline = baseline.path.as_ref().and_then(|path| path.canonicalize().ok());
     let request = Request {
         cells: args.selection.choice(),
         failed: args.failed,
@@ -164,6 +177,9 @@ fn request(args: &Args, resumed: Option<&Resumed>) -> anyhow::Result<Request> {
         require_device: args.require_device.clone(),
         bundle: bundle.transpose()?,
         slurm: args.slurm,
+        baseline: real_baseline
+            .filter(|baseline| args.out.as_ref().is_none_or(|out| !is_same_run(out, &store::folder_of(baseline)))),
+        regressions_only: baseline.regressions_only,
     };
     Ok(match resumed {
         Some(resumed) => resumed.completed(request),

@@ -37,6 +37,13 @@ pub fn merge(shards: Vec<(&Path, Run)>) -> anyhow::Result<Run> {
 
 fn join(mut whole: Run, shard: Run) -> Run {
     whole.machine.join(&shard.machine);
+    for (own, other) in whole.toolchains.iter_mut().zip(shard.toolchains) {
+        if let (Some(own), Some(other)) = (&mut own.arch, other.arch)
+            && !own.split(", ").any(|arch| arch == other)
+        {
+            *own += &format!(", {other}");
+        }
+    }
     whole.started = whole.started.min(shard.started);
     whole.seconds = whole.seconds.max(shard.seconds);
     whole.notes = whole.notes.into_iter().chain(shard.notes).collect::<IndexSet<_>>().into_iter().collect();

@@ -34,6 +34,8 @@ pub struct RunSettings {
     pub cache_size: u64,
     pub keep_runs: usize,
     pub env: Env,
+    /// Whether the programs are built here for another machine to run. No key sets it.
+    pub elsewhere: bool,
 }
 
 impl Default for RunSettings {
@@ -45,6 +47,7 @@ impl Default for RunSettings {
             cache_size: 2_000_000_000,
             keep_runs: 30,
             env: Env::new(),
+            elsewhere: false,
         }
     }
 }

@@ -18,7 +18,7 @@ mod scan;
 mod shapes;
 
 pub use editor::schema;
-pub use files::{add_with_includes, include_folders, real_path, sources_digest};
+pub use files::{add_with_includes, include_folders, modules_beside, real_path, sources_digest};
 pub use load::{load, load_text};
 pub use lower::{is_name_character, target_of_arch};
 pub use matrix::*;

@@ -9,8 +9,8 @@ use super::{Event, Executor, Goal, ReferenceOutput};
 use crate::diagnose::diagnose;
 use crate::judge::{self, Built, Judgement, Ran};
 use crate::model::{
-    Cell, CellResult, Check, Exit, Expected, Obstacle, Recipe, Reference, Reuse, RunPolicy, StepResult, Trace, Tracing,
-    Verdict, shortened,
+    Cell, CellResult, Check, Exit, Expected, Recipe, Reference, Reuse, RunPolicy, StepResult, Trace, Tracing, Verdict,
+    shortened,
 };
 use crate::store::mask_quotations;
 
@@ -68,10 +68,7 @@ impl Executor<'_> {
         let mut finished =
             Finished { result: CellResult { expected: self.expected(cell), ..unfinished(cell) }, stdout: None };
         let judgement = match &cell.recipe {
-            Err(Obstacle::Required(reason)) => {
-                Judgement::plain(Verdict::Error, format!("the toolchain is required, but {reason}"))
-            }
-            Err(obstacle) => Judgement::plain(Verdict::Skipped, obstacle.reason().to_owned()),
+            Err(obstacle) => judge::judge_obstacle(obstacle),
             Ok(_) if self.job.cancel.is_cancelled() => return finished,
             Ok(recipe) => match self.build_and_run(index, recipe, &mut finished).await {
                 None => {
@@ -162,7 +159,9 @@ impl Executor<'_> {
         let reuses = || result.steps.iter().filter_map(|step| step.reuse.as_ref());
         result.cached = reuses().next().is_some() && reuses().all(|reuse| *reuse == Reuse::Reused);
         let settled = judge::judge_build(cell, recipe, Built { steps: &reached, binaries: &result.binaries });
-        if let Some(judgement) = settled.or_else(|| Some(judge::judge_unrun(cell, &self.why_not_run(cell, recipe)?))) {
+        let unrun = || Some(judge::judge_unrun(cell, &self.why_not_run(cell, recipe)?));
+        if let Some(judgement) = settled.or_else(|| recipe.hindrance.as_ref().map(judge::judge_obstacle)).or_else(unrun)
+        {
             result.steps.push(StepResult { stdin: recipe.stdin.clone(), ..unreached(&recipe.run) });
             return Some(judgement);
         }
@@ -192,7 +191,7 @@ impl Executor<'_> {
             RunPolicy::Auto if cell.target.is_gpu() && !self.slots.has_gpu(cell.target) => {
                 Some(format!("this machine has no {}", cell.target.device()))
             }
-            RunPolicy::Auto | RunPolicy::Always => recipe.hindrance.clone(),
+            RunPolicy::Auto | RunPolicy::Always => None,
         }
     }
 

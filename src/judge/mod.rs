@@ -17,7 +17,9 @@ pub use known::independent;
 pub use text::compare;
 pub use whole::shortfalls;
 
-use crate::model::{Binary, Cell, Check, Exit, Known, Mismatch, Recipe, Reference, Stage, Step, StreamExpect, Verdict};
+use crate::model::{
+    Binary, Cell, Check, Exit, Known, Mismatch, Obstacle, Recipe, Reference, Stage, Step, StreamExpect, Verdict,
+};
 use crate::process::Capture;
 use crate::trace::Tally;
 
@@ -74,7 +76,7 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    pub fn plain(verdict: Verdict, message: String) -> Self {
+    fn plain(verdict: Verdict, message: String) -> Self {
         Self {
             verdict,
             stage: None,
@@ -106,6 +108,15 @@ impl Findings {
     /// Notes which output the mismatches from `first` on are about.
     fn attribute(&mut self, first: usize, printed: &[u8]) {
         self.mismatches.iter_mut().skip(first).for_each(|mismatch| mismatch.printed = printed.to_owned());
+    }
+}
+
+pub fn judge_obstacle(obstacle: &Obstacle) -> Judgement {
+    match obstacle {
+        Obstacle::Required(reason) => {
+            Judgement::plain(Verdict::Error, format!("the toolchain is required, but {reason}"))
+        }
+        _ => Judgement::plain(Verdict::Skipped, obstacle.reason().to_owned()),
     }
 }
 

@@ -111,10 +111,12 @@ pub struct Recipe {
     pub run: Step,
     /// Where Python stands in the run's command, and the name of one that would do on another machine.
     pub python: Option<(usize, String)>,
+    /// Programs that it needs beside those in its command.
+    pub requires: Vec<String>,
     pub policy: RunPolicy,
     /// Why the machine that a bundle came to cannot run it.
     #[serde(skip)]
-    pub hindrance: Option<String>,
+    pub hindrance: Option<Obstacle>,
     pub exclusive: bool,
     pub stdin: Option<Stdin>,
     pub tracing: Tracing,

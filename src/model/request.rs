@@ -20,6 +20,9 @@ pub struct Request {
     pub require_device: Option<Vec<Target>>,
     pub bundle: Option<PathBuf>,
     pub slurm: bool,
+    /// Its real path, unless this run has replaced it.
+    pub baseline: Option<PathBuf>,
+    pub regressions_only: bool,
 }
 
 /// As on the command line.
@@ -30,12 +33,6 @@ pub struct Choice {
     pub only: Vec<String>,
     pub skip: Vec<String>,
     pub arch: Vec<String>,
-}
-
-impl Choice {
-    pub fn is_empty(&self) -> bool {
-        self.names.is_empty() && self.only.is_empty() && self.skip.is_empty() && self.arch.is_empty()
-    }
 }
 
 /// Hashes of all that makes a plan what it is. None depends on a path, so checkouts on two machines agree.
@@ -53,8 +50,8 @@ impl PlanId {
         let parts = [
             (self.matrix == other.matrix, "the matrix differs"),
             (self.cells == other.cells, "other cells are selected"),
-            (self.sources == other.sources, "a source, an input or an expected output differs"),
-            (self.toolchains == other.toolchains, "a compiler is missing or has another version"),
+            (self.sources == other.sources, "a source, an input, an expected output or a bundled file differs"),
+            (self.toolchains == other.toolchains, "a compiler is missing, or has another version or architecture"),
         ];
         parts.into_iter().find(|(same, _)| !same).map(|(_, difference)| difference)
     }

@@ -79,8 +79,11 @@ pub fn plan(matrix: &Matrix, toolchains: &[Toolchain], selected: Selected) -> Pl
     plan.steps = steps.into_iter().collect();
     plan.id.matrix.clone_from(&matrix.digest);
     plan.id.cells = cells_digest(plan.cells.iter());
-    let installed =
-        plan.toolchains.iter().map(|info| (&info.name, &info.version, &info.cuda_version, info.missing.is_some()));
+    // Of architectures only those that were asked for: shards may well run on GPUs of two kinds.
+    let installed = toolchains.iter().filter(|toolchain| used.contains(&*toolchain.spec.name)).map(|toolchain| {
+        let cuda = toolchain.cuda.as_ref().map(|cuda| &cuda.version);
+        (&toolchain.spec.name, &toolchain.spec.arch, &toolchain.version, cuda, toolchain.missing.is_some())
+    });
     plan.id.toolchains = digest(&installed.collect::<Vec<_>>());
     plan
 }

@@ -91,7 +91,7 @@ pub fn recipe<'a>(
         all_steps,
         own_steps: Vec::new(),
     };
-    assemble(builder).map_err(if toolchain.spec.required { Obstacle::Required } else { Obstacle::Missing })
+    assemble(builder).map_err(Obstacle::Missing)
 }
 
 fn unsupported(point: &Point) -> Option<String> {
@@ -113,7 +113,14 @@ fn assemble(mut builder: Builder) -> Result<Recipe, String> {
         return Err(missing.clone());
     }
     let launcher = &toolchain.spec.launcher;
-    case.requires.iter().chain(launcher.first()).try_for_each(|program| toolchain.tools.require(program))?;
+    // A case's own build may be what needs its `requires`; ours is not.
+    let (to_build, to_run) = if let Build::Commands { .. } = case.build {
+        (&case.requires[..], &[][..])
+    } else {
+        (&[][..], &case.requires[..])
+    };
+    let to_run_here = to_run.iter().chain(launcher.first()).filter(|_| !builder.run.elsewhere);
+    to_build.iter().chain(to_run_here).try_for_each(|program| toolchain.tools.require(program))?;
 
     let program = match &case.build {
         Build::Sources(sources) => sources::build(&mut builder, sources)?,
@@ -140,6 +147,7 @@ fn assemble(mut builder: Builder) -> Result<Recipe, String> {
         build: builder.own_steps,
         run,
         python: program.python.map(|name| (launcher.len(), name)),
+        requires: to_run.to_vec(),
         hindrance: None,
         policy: toolchain.spec.run,
         exclusive: case.exclusive,

@@ -101,7 +101,8 @@ impl<'a> Digest<'a> {
         let parts: Vec<_> = self.counts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
         let reused = self.run.cells.iter().filter(|cell| cell.cached).count();
         let reused = if reused == 0 { String::new() } else { format!(" ({} reused)", counted(reused, "build")) };
-        format!("{}: {}{reused}", counted(self.run.cells.len(), "cell"), parts.join(", "))
+        let colon = if parts.is_empty() { "" } else { ": " };
+        format!("{}{colon}{}{reused}", counted(self.run.cells.len(), "cell"), parts.join(", "))
     }
 
     /// The line above the changes, and one for each version that differs.
@@ -245,7 +246,7 @@ fn change_group<'a>(
     ChangeGroup { kind, text: format!("{subject}: {}", shown.join("; ")), changes }
 }
 
-fn notes(run: &Run) -> Vec<String> {
+pub fn notes(run: &Run) -> Vec<String> {
     let remark = |cell: &'_ CellResult| match cell.verdict {
         Verdict::Built => Some(("built but", cell.message.clone())),
         Verdict::Skipped => Some(("skipped:", cell.message.clone())),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::digest::notes;
 use super::text::{Page, Screen, size, verdict_style};
 use crate::model::{Run, counted, shell_word};
 
@@ -16,8 +17,11 @@ pub fn packing_list(run: &Run, libraries: &BTreeSet<String>, (file, bytes): (&st
         page.line("  ", &format!("{}: {}", cell.outcome(), cell.message));
     }
     page.gap();
-    run.notes.iter().for_each(|note| page.line("", note));
-    run.toolchains.iter().for_each(|toolchain| page.line(&format!("{}: ", toolchain.name), &toolchain.summary()));
+    notes(run).iter().for_each(|note| page.line("", note));
+    run.toolchains
+        .iter()
+        .filter(|toolchain| toolchain.missing.is_none())
+        .for_each(|toolchain| page.line(&format!("{}: ", toolchain.name), &toolchain.summary()));
     if !libraries.is_empty() {
         page.line("Libraries: ", &Vec::from_iter(libraries.iter().map(String::as_str)).join(", "));
     }

@@ -22,7 +22,12 @@ pub fn overview(digest: &Digest, screen: Screen) -> String {
     capped(&mut page, &digest.unexpected, finding);
 
     page.gap();
-    digest.run.problems.iter().for_each(|problem| page.line("error: ", problem));
+    digest
+        .run
+        .problems
+        .iter()
+        .filter(|problem| !digest.lead.ends_with(*problem))
+        .for_each(|problem| page.line("error: ", problem));
     let style = if digest.is_red() { Style::new().red().bold() } else { Style::new().bold() };
     page.styled(&style, "", &digest.lead);
     page.line("", &format!("{}, in {:.1} s", digest.tally(), digest.run.seconds));

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use crate::config::{add_with_includes, include_folders, real_path};
 use crate::model::{CaseInfo, CellResult, Stdin, StepKind, shell_word};
-use crate::store::files_below;
+use crate::store::entries_below;
 
 const SIZE_LIMIT: u64 = 256 * 1024 * 1024;
 
@@ -46,7 +46,7 @@ impl Files {
         if cell.steps.iter().any(|step| step.kind == StepKind::Build) {
             // A build system reads whatever it likes below the folders that it is given.
             for folder in mentioned.iter().filter(|path| path.is_dir()).map(PathBuf::as_path).chain([project]) {
-                starts.extend(files_below(folder));
+                starts.extend(entries_below(folder)?.into_iter().filter(|path| path.is_file()));
                 folders.push(folder.to_owned());
             }
         }

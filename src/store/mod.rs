@@ -15,7 +15,7 @@ use anyhow::Context;
 pub use open::{Extent, extent, folder_of, holds_a_run, open, whole_output};
 pub use runs::{Runs, new_id};
 pub use secrets::{mask_quotations, masked, secret_in};
-pub use tree::files_below;
+pub use tree::entries_below;
 pub use work::WorkFolder;
 pub use writer::{Destination, RunWriter};
 

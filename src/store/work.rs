@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::is_locked;
+use crate::cache;
 
 const DEFAULT_NAME: &str = ".offmatrix";
 const PREFIX: &str = "run-";
@@ -53,6 +54,12 @@ impl WorkFolder {
 
     pub fn remove_unused(root: &Path) -> std::io::Result<()> {
         unused_in(root).into_iter().try_for_each(std::fs::remove_dir_all)
+    }
+
+    /// Whether it holds builds or the cache.
+    pub(super) fn is_ours(folder: &Path) -> bool {
+        [DEFAULT_NAME, cache::FOLDER].iter().any(|name| folder.ends_with(name))
+            || [OWNER, FINISHED].iter().any(|name| folder.join(name).exists())
     }
 
     pub fn path(&self) -> &Path {

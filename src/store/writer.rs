@@ -56,8 +56,19 @@ impl Destination {
         files.chain(logs.filter(|log| !needed.contains(log))).try_for_each(std::fs::remove_file)
     }
 
+    /// No other run can write here while the file is open.
+    fn reserve(&self) -> anyhow::Result<File> {
+        let marker = File::options().create(true).append(true).open(self.0.join(MARKER));
+        let marker = marker.with_context(|| format!("cannot write in {}", self.0.display()))?;
+        if is_locked(&marker) == Some(true) {
+            bail!("another run is writing to {}; wait for it, or name another folder with --out", self.0.display());
+        }
+        Ok(marker)
+    }
+
     /// Makes room for a finished run whose logs are here already.
     pub fn replace_with(&self, run: &Run) -> anyhow::Result<()> {
+        let _in_use = self.reserve()?;
         self.clear(&[JOURNAL], &run.cells).with_context(|| format!("cannot write in {}", self.0.display()))
     }
 
@@ -112,11 +123,7 @@ impl RunWriter {
     /// `run` lists as unfinished every cell that has not ended.
     pub fn start(destination: Destination, run: &Run) -> anyhow::Result<Self> {
         let folder = destination.path();
-        let marker = File::options().create(true).append(true).open(folder.join(MARKER));
-        let marker = marker.with_context(|| format!("cannot write in {}", folder.display()))?;
-        if is_locked(&marker) == Some(true) {
-            bail!("another run is writing to {}; wait for it, or name another folder with --out", folder.display());
-        }
+        let marker = destination.reserve()?;
         let journal = new_journal(folder, run)?;
         // Only now, so that a full disk leaves an earlier run whole. Left longer, a kill would pass it off as this one.
         destination.clear(&REPORTS, &run.cells).with_context(|| format!("cannot write in {}", folder.display()))?;

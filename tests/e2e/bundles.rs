@@ -122,11 +122,7 @@ fn the_files_that_a_program_is_given_come_along() {
     let there = shipped(&project, "-m suite");
     drop(project);
     there.run("--bundle a.bundle", 0).all(3, "pass");
-    there.env("PATH", "/nowhere").run("--bundle a.bundle", 0).has(
-        "script/host",
-        "built",
-        "this machine has no python3",
-    );
+    there.env("PATH", "/nowhere").run("--bundle a.bundle", 0).has("script/host", "skipped", "python3 was not found");
 }
 
 #[test]
@@ -154,6 +150,55 @@ fn a_bundle_can_be_filtered_sharded_and_resumed() {
     there.offmatrix("run --bundle a.bundle --only n=d").exits(2).complains("no n matches `d`");
     (1..=2).for_each(|n| _ = there.offmatrix(&format!("run --bundle a.bundle --shard {n}/2 --out s{n}")).exits(0));
     there.offmatrix("report s1 s2").exits(0).prints("3 cells: 3 pass");
+}
+
+#[test]
+fn a_bundle_that_was_built_anew_with_other_files_is_another_plan() {
+    let project = Project::running("", "env.INPUT = '{source_dir}/input'").file("input", "1");
+    project.offmatrix("bundle --out a.bundle").exits(0);
+    project.run("--bundle a.bundle", 0);
+    project.write("input", "2");
+    project.offmatrix("bundle --out a.bundle").exits(0);
+    project.offmatrix("run --resume reports/latest").exits(2).complains("a bundled file differs");
+}
+
+#[test]
+fn what_only_running_needs_is_looked_for_where_the_bundle_runs() {
+    let project = Project::new(&[
+        HOST,
+        "launcher = 'site-launcher'\n[cases.a]\nmodel = 'none'\nmain = 'a.c'\nrequires = 'site-tool'",
+    ]);
+    let there =
+        shipped(&project.file("a.c", c_program("return 1;")), "").script("bin/site-launcher", "#!/bin/sh\nexec \"$@\"");
+    let bin = there.path("bin");
+    let there = there.env("PATH", bin);
+    there.run("--bundle a.bundle", 3).has("a/host", "skipped", "site-tool was not found");
+    there.run("--bundle a.bundle --require-toolchain host", 3).has("a/host", "error", "site-tool was not found");
+    there.script("bin/site-tool", "#!/bin/sh").run("--bundle a.bundle", 1).has("a/host", "fail run", "");
+}
+
+#[test]
+fn a_folder_comes_along_whole_through_links_and_whatever_its_names() {
+    let cases =
+        "[cases.a]\nmodel = 'none'\nbuild = [['ln', '-s', '{source_dir}/data']]\nprogram = '{source_dir}/count.sh'
+        args = ['{source_dir}/data']\nexpect.stdout = '1 2 3 1 2 3'";
+    let project = Project::new(&[HOST, cases]).script("count.sh", "#!/bin/sh\necho $(cat data/*/* \"$1\"/*/*)");
+    let project = project.file("data/a/results.json", "1 ").file("other/x", "2 ").file("data/reports/x", "3 ");
+    project.shell("ln -s ../other data/b; ln -s nowhere data/c; ln -s . data/.circle");
+    project.run("", 0);
+    let there = shipped(&project, "");
+    drop(project);
+    there.run("--bundle a.bundle", 0);
+}
+
+#[test]
+fn a_librarys_rpath_does_not_mend_the_program_beside_it() {
+    let build = "#!/bin/sh -e\nmkdir lib; echo 'int f;' | gcc -shared -fPIC -xc - -o lib/libf.so
+        link='-Wl,--no-as-needed -Llib -lf'; gcc -shared -xc /dev/null -o lib/libg.so $link -Wl,-rpath,'$ORIGIN'
+        echo 'int main(void) {}' | gcc -xc - -o demo $link";
+    let project = Project::new(&[HOST, "[cases.a]\nmodel = 'none'\nbuild = [['./build.sh']]\nprogram = 'demo'"])
+        .script("build.sh", build);
+    shipped(&project, "").run("--bundle a.bundle", 1).has("a/host", "fail load", "libf.so");
 }
 
 #[test]

@@ -16,8 +16,7 @@ fn project(visible: &str, rest: &str) -> Project {
     let case = "[cases.a]\nmodel = 'none'\nmain = 'a.c'\nargs = ['{source_dir}']\ntimeout = '1s'\naxes.n = { a = {}, b = {}, c = {}, d = {}, e = {}, f = {} }";
     let smi = "#!/bin/sh\nfor n in 0 1 2; do echo \"GPU-$n, Stand-in, 580.1, 9.0\"; done\n";
     let project = Project::new(&[toolchain, case, rest]).file("a.c", c_program(OCCUPIES)).script("bin/nvidia-smi", smi);
-    let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
-    project.env("PATH", path).env("CUDA_VISIBLE_DEVICES", visible)
+    project.with_own_programs().env("CUDA_VISIBLE_DEVICES", visible)
 }
 
 #[test]

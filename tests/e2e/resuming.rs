@@ -58,15 +58,20 @@ fn a_reference_that_has_ended_is_compared_with_and_not_run_again() {
 
 #[test]
 fn a_changed_plan_is_refused_and_the_run_stays_as_it_was() {
-    let project = gated(1, "expect.stderr_file = 'quiet.txt'").file("quiet.txt", "").file("gate", "").file("a.h", "");
+    let rest =
+        "expect.stderr_file = 'quiet.txt'\nc_flags = ['-I{source_dir}/inc', '-include', '{source_dir}/forced.h']";
+    let project = ["quiet.txt", "gate", "inc/a.h", "forced.h"]
+        .iter()
+        .fold(gated(1, rest), |project, name| project.file(name, ""));
     project.replace("a.c", "int main", "#include \"a.h\"\nint main");
     project.run("", 0);
     let before = project.read("reports/latest/results.json");
     for (file, addition, reason) in [
         ("matrix.toml", "\nexpect.exit = 0", "the matrix differs"),
         ("a.c", "\n", "a source"),
-        ("a.h", "\n", "a source"),
-        ("quiet.txt", "\n", "an expected output differs"),
+        ("inc/a.h", "\n", "a source"),
+        ("forced.h", "\n", "a source"),
+        ("quiet.txt", "\n", "an expected output"),
     ] {
         let original = project.read(file);
         project.write(file, format!("{original}{addition}"));
@@ -91,4 +96,18 @@ fn results_that_were_rendered_midway_hide_no_later_cell() {
     project.write("gate", "");
     run.until_it_says("[2/").signal(Signal::KILL).end();
     project.offmatrix("report reports/latest").prints("1 error, 2 pass");
+}
+
+#[test]
+fn a_regression_is_still_one_after_a_resume() {
+    let project = gated(1, "").file("gate", "");
+    project.run("", 0);
+    project.write("matrix.toml", project.read("matrix.toml") + "[[adjust]]\nwhen.n = 'quick-1'\nexpect.exit = 1");
+    std::fs::remove_file(project.path("gate")).unwrap();
+    let compared = "--baseline reports/latest --regressions-only";
+    project.start(&format!("run -j2 {compared}")).until_it_says("[1/").signal(Signal::INT).end().exits(130);
+    project.write("gate", "");
+    for again in [compared, ""] {
+        project.offmatrix(&format!("run --resume reports/latest {again}")).exits(1).prints("Newly failing");
+    }
 }

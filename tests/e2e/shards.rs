@@ -100,3 +100,23 @@ fn an_empty_shard_is_fine_and_what_the_whole_lacks_fails_the_merge() {
     run_shards(&project, "c");
     project.offmatrix("report s1 s2 s3").exits(3).prints("every cell was skipped");
 }
+
+#[test]
+fn a_shard_is_no_baseline_and_no_list_of_failures_for_the_whole() {
+    let project = project();
+    project.offmatrix("run --shard 1/1").exits(1);
+    project.offmatrix("run --failed").exits(2).complains("only a shard");
+    project
+        .offmatrix("report reports/latest --baseline reports/latest --regressions-only")
+        .exits(2)
+        .complains("only shard 1/1");
+}
+
+#[test]
+fn shards_for_two_architectures_are_two_plans() {
+    need!(GccNvptx);
+    let project = Project::scaling(NVIDIA, "openacc", "");
+    project.offmatrix("run --shard 1/2 --arch sm_75 --out s1").exits(0);
+    project.offmatrix("run --shard 2/2 --arch sm_80 --out s2").exits(0);
+    project.offmatrix("report s1 s2").exits(2).complains("architecture");
+}

@@ -168,14 +168,26 @@ fn a_query_that_fails_changes_nothing_and_a_refusal_is_quoted() {
     let project = two_tasks(&cluster, "partition = 'absent'")
         .file("gate", "")
         .script("bin/squeue", "#!/bin/sh\necho 'Socket timed out' >&2; exit 1");
-    let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
-    let project = project.env("PATH", path);
+    let project = project.with_own_programs();
     project.run("--slurm", 3).all(4, "error").has("a/host/n=quick-1", "error", "invalid partition specified: absent");
     project.replace("matrix.toml", "'absent'", "'test'");
     project
         .offmatrix("run --resume reports/latest")
         .exits(0)
         .complains("squeue failed, and will be asked again: Socket timed out");
+}
+
+#[test]
+fn one_answer_that_lists_nothing_does_not_abandon_the_job() {
+    need!(Slurm);
+    let cluster = Cluster::start();
+    let forgetful = "#!/bin/sh\necho >>queries; [ $(wc -l <queries) = 4 ] || exec /usr/bin/squeue \"$@\"";
+    let project = two_tasks(&cluster, "").script("bin/squeue", forgetful);
+    let project = project.with_own_programs();
+    let mut run = project.start("run --slurm");
+    run.until("it had asked again", || project.lines("queries").len() > 4);
+    project.write("gate", "");
+    run.end().exits(0);
 }
 
 #[test]

@@ -159,6 +159,12 @@ impl Project {
         self
     }
 
+    /// Puts the project's `bin` first on PATH.
+    pub fn with_own_programs(self) -> Self {
+        let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
+        self.env("PATH", path)
+    }
+
     /// Puts these words before every offmatrix command.
     pub fn launched_by(self, words: &[&str]) -> Self {
         Self { launcher: words.iter().map(|word| (*word).to_owned()).collect(), ..self }

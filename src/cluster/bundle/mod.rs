@@ -8,6 +8,7 @@ mod libraries;
 mod manifest;
 mod open;
 mod pack;
+mod project;
 
 pub use archive::{is_a_bundle, unpack};
 pub use open::{Opened, open};

@@ -7,21 +7,24 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 
 use super::manifest::{Build, Log, Manifest, ROOT, step_folder};
+use crate::cache::{Digest, digest};
 use crate::execute::Made;
 use crate::judge::Outcome;
-use crate::model::{Machine, Plan, Recipe, Stdin, ToolchainInfo, Tracing};
+use crate::model::{Machine, Obstacle, Plan, Recipe, Stdin, ToolchainInfo, Tracing};
 use crate::process::{Capture, Shell};
 use crate::toolchain;
 
 pub struct Opened {
     pub plan: Plan,
     pub machine: Machine,
+    /// A hash of all its files.
+    pub contents: Digest,
     /// By step.
     pub built: Vec<Option<Made>>,
 }
 
 pub fn open(root: &Path) -> anyhow::Result<Opened> {
-    let Manifest { system, mut plan, expectations, expectation_of, builds, .. } = Manifest::read(root)?;
+    let Manifest { system, mut plan, expectations, expectation_of, builds, files, .. } = Manifest::read(root)?;
     let machine = toolchain::machine(&plan.toolchains.iter().map(|toolchain| toolchain.target).collect::<Vec<_>>());
     ensure!(system == machine.system, "the bundle was built for {system}, and this machine is {}", machine.system);
     let folder = root.to_str().filter(|folder| !folder.contains([':', ';', '$']));
@@ -47,7 +50,7 @@ pub fn open(root: &Path) -> anyhow::Result<Opened> {
     }
 
     let built = builds.into_iter().enumerate().map(|(id, build)| build.map(|build| made(build, root, id)).transpose());
-    Ok(Opened { built: built.collect::<anyhow::Result<_>>()?, plan, machine })
+    Ok(Opened { built: built.collect::<anyhow::Result<_>>()?, plan, machine, contents: digest(&files) })
 }
 
 fn other_architecture(toolchain: &ToolchainInfo, machine: &Machine) -> Option<String> {
@@ -74,10 +77,10 @@ fn settle_in(recipe: &mut Recipe, root: &str) {
     }
 
     let positions = [0].into_iter().chain(recipe.python.as_ref().map(|(position, _)| *position));
-    let mut installed =
-        positions.filter_map(|position| run.command.get(position)).filter(|word| !word.starts_with('.'));
-    let absent = installed.find(|program| Shell::of_step(run).which(program).is_none());
-    recipe.hindrance = absent.map(|program| format!("this machine has no {program}"));
+    let named = positions.filter_map(|position| run.command.get(position)).filter(|word| !word.starts_with('.'));
+    let absent = named.chain(&recipe.requires).find(|program| Shell::of_step(run).which(program).is_none());
+    recipe.hindrance =
+        absent.map(|program| Obstacle::Missing(format!("{program} was not found where the bundle was run")));
 }
 
 fn made(build: Build, root: &Path, step: usize) -> anyhow::Result<Made> {

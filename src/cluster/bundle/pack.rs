@@ -1,21 +1,21 @@
 //! Gathers what a plan's programs need, and rewrites their commands to find it in the bundle.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::path::{Component, Path, PathBuf};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use indexmap::IndexMap;
-use walkdir::WalkDir;
 
 use super::is_a_bundle;
-use super::libraries::{self, Libraries};
-use super::manifest::{Build, FORMAT, Log, Manifest, PROJECT, ROOT, step_folder};
+use super::libraries::{self, Libraries, Needs};
+use super::manifest::{Build, FORMAT, Log, Manifest, ROOT, step_folder};
 use crate::cache::{Digest, digest, digest_bytes, digest_file};
 use crate::execute::Made;
-use crate::model::{Expect, Place, Plan, Recipe, Stdin, StepId, Tracing};
+use crate::model::{Binary, Expect, Place, Plan, Recipe, StepId, Tracing};
 use crate::process::{Capture, Shell};
-use crate::store::{files_below, masked, secret_in};
+use crate::store::{entries_below, masked, secret_in};
 
 /// How far the bundle goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,17 +35,17 @@ pub struct Contents {
     pub(super) blobs: IndexMap<Digest, Blob>,
 }
 
-struct Packer<'a> {
-    plan: &'a Plan,
+pub(super) struct Packer<'a> {
+    pub plan: &'a Plan,
     built: &'a [Option<Made>],
     files: BTreeMap<PathBuf, Digest>,
-    folders: BTreeSet<PathBuf>,
+    pub folders: BTreeSet<PathBuf>,
     blobs: IndexMap<Digest, Blob>,
     digests: HashMap<PathBuf, Digest>,
     packed_steps: HashSet<StepId>,
-    packed_paths: HashSet<PathBuf>,
+    pub packed_paths: HashSet<PathBuf>,
     /// By step and LD_LIBRARY_PATH.
-    libraries: HashMap<(StepId, Option<std::ffi::OsString>), Libraries>,
+    needs: HashMap<(StepId, Option<OsString>), Vec<Needs>>,
 }
 
 impl Contents {
@@ -57,15 +57,15 @@ impl Contents {
         reach: Reach,
         system: &str,
     ) -> anyhow::Result<Self> {
-        let (files, folders, blobs, digests, packed_steps, packed_paths, libraries) = Default::default();
-        let mut packer = Packer { plan, built, files, folders, blobs, digests, packed_steps, packed_paths, libraries };
+        let (files, folders, blobs, digests, packed_steps, packed_paths, needs) = Default::default();
+        let mut packer = Packer { plan, built, files, folders, blobs, digests, packed_steps, packed_paths, needs };
         let mut moved = plan.clone();
         let case_files: HashMap<&str, &Path> = plan.cases.iter().map(|case| (&*case.name, &*case.file)).collect();
-        for cell in runnable.iter().map(|index| (&plan.cells[*index], *index)) {
-            let (Ok(recipe), case) = (&mut moved.cells[cell.1].recipe, &*cell.0.case) else { continue };
+        for index in runnable {
+            let Ok(recipe) = &mut moved.cells[*index].recipe else { continue };
             packer.add_program(recipe)?;
             if reach == Reach::Anywhere {
-                packer.add_project_files(recipe, case_files.get(case).copied())?;
+                packer.add_project_files(recipe, case_files.get(&*plan.cells[*index].case).copied())?;
             }
         }
 
@@ -114,7 +114,7 @@ impl Packer<'_> {
     }
 
     /// A build system may have written the environment into its files, and a binary cannot be masked.
-    fn add_own(&mut self, place: PathBuf, file: &Path) -> anyhow::Result<()> {
+    pub fn add_own(&mut self, place: PathBuf, file: &Path) -> anyhow::Result<()> {
         if let Some(name) = secret_in(file).with_context(|| format!("cannot read {}", file.display()))? {
             bail!("{} holds the value of {name}, which looks like a secret; unset it, and build again", file.display());
         }
@@ -144,11 +144,14 @@ impl Packer<'_> {
     }
 
     fn add_program(&mut self, recipe: &mut Recipe) -> anyhow::Result<()> {
-        let (shell, mut libraries) = (Shell::of_step(&recipe.run), Libraries::new());
+        let (shell, mut program, mut others) = (Shell::of_step(&recipe.run), Needs::new(), Vec::new());
         for step in &recipe.run.inputs {
             self.add_products(*step)?;
-            libraries.extend(self.libraries_of(*step, &shell)?);
+            // The program is the first binary of the last step that has any.
+            let mut needs = self.needs_of(*step, &shell)?.into_iter();
+            others.extend(needs.next().map(|first| std::mem::replace(&mut program, first)).into_iter().chain(needs));
         }
+        let libraries = libraries::to_take(program, others.into_iter());
         // Each set has its own folder, or one cell's libraries could mend another's missing rpath.
         if !libraries.is_empty() {
             let folder = self.add_libraries(&libraries)?;
@@ -168,19 +171,21 @@ impl Packer<'_> {
         Ok(format!("{ROOT}/{folder}"))
     }
 
-    fn libraries_of(&mut self, step: StepId, shell: &Shell) -> anyhow::Result<Libraries> {
+    /// For each of the step's binaries.
+    fn needs_of(&mut self, step: StepId, shell: &Shell) -> anyhow::Result<Vec<Needs>> {
         let key = (step, shell.var("LD_LIBRARY_PATH"));
-        let (None, Some(made)) = (self.libraries.get(&key), &self.built[step]) else {
-            return Ok(self.libraries.get(&key).cloned().unwrap_or_default());
-        };
-        let mut libraries = Libraries::new();
-        for binary in &made.binaries {
-            libraries.extend(libraries::needed_by(&made.folder.join(&binary.file), shell)?);
+        if let (None, Some(made)) = (self.needs.get(&key), &self.built[step]) {
+            // Our own links find the case's libraries beside the program; a build system names their old folder.
+            let stays_beside =
+                |file: &PathBuf| self.plan.steps[step].place == Place::Apart && file.starts_with(&made.folder);
+            let of_binary = |binary: &Binary| {
+                let mut needs = libraries::needs_of(&made.folder.join(&binary.file), shell)?;
+                needs.retain(|_, file| !file.as_ref().is_some_and(stays_beside));
+                anyhow::Ok(needs)
+            };
+            self.needs.insert(key.clone(), made.binaries.iter().map(of_binary).collect::<Result<_, _>>()?);
         }
-        // Our own links find the case's libraries beside the program; a build system names their old folder.
-        libraries.retain(|_, file| self.plan.steps[step].place != Place::Apart || !file.starts_with(&made.folder));
-        self.libraries.insert(key, libraries.clone());
-        Ok(libraries)
+        Ok(self.needs.get(&key).cloned().unwrap_or_default())
     }
 
     fn add_products(&mut self, step: StepId) -> anyhow::Result<()> {
@@ -189,79 +194,21 @@ impl Packer<'_> {
         if self.plan.steps[step].place == Place::Apart {
             return made.products.keys().try_for_each(|name| self.add_own(home.join(name), &made.folder.join(name)));
         }
-        let is_leftover =
-            |path: &Path| path.ends_with("CMakeFiles") || path.extension().is_some_and(|ending| ending == "o");
-        for entry in WalkDir::new(&made.folder).into_iter().filter_entry(|entry| !is_leftover(entry.path())) {
-            let path = entry?.into_path();
-            let place = home.join(path.strip_prefix(&made.folder)?);
-            if path.is_file() {
-                self.add_own(place, &path)?;
-            } else if path.is_dir() {
-                self.folders.insert(place);
+        let is_leftover = |path: &Path| {
+            path.iter().any(|name| name == "CMakeFiles") && path.extension().is_some_and(|ending| ending == "o")
+        };
+        self.add_tree(&home, &made.folder, |path| !is_leftover(path))
+    }
+
+    pub fn add_tree(&mut self, home: &Path, folder: &Path, is_wanted: impl Fn(&Path) -> bool) -> anyhow::Result<()> {
+        for path in entries_below(folder).with_context(|| format!("cannot read all of {}", folder.display()))? {
+            let inside = path.strip_prefix(folder)?;
+            if path.is_dir() {
+                self.folders.insert(home.join(inside));
+            } else if is_wanted(inside) && !is_a_bundle(&path) {
+                self.add_own(home.join(inside), &path)?;
             }
         }
         Ok(())
     }
-
-    /// Takes along what the program's command, variables and input name in the project.
-    fn add_project_files(&mut self, recipe: &mut Recipe, case_file: Option<&Path>) -> anyhow::Result<()> {
-        if let Some(Stdin::File(path)) = &mut recipe.stdin {
-            self.add_path(path)?;
-            *path = format!("{ROOT}/{PROJECT}{}", path.display()).into();
-        }
-        let run = &mut recipe.run;
-        let mut roots: Vec<PathBuf> =
-            case_file.into_iter().chain([&*self.plan.matrix]).map(|file| file.with_file_name("")).collect();
-        if let Some((position, name)) = &recipe.python {
-            run.command[*position].clone_from(name);
-            // A script imports the modules beside it.
-            let script = run.command.get(position + 2).map(PathBuf::from).filter(|script| script.is_absolute());
-            roots.extend(script.iter().map(|script| script.with_file_name("")));
-            let siblings = script.iter().flat_map(|script| script.with_file_name("").read_dir()).flatten().flatten();
-            let mut modules =
-                siblings.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|ending| ending == "py"));
-            modules.try_for_each(|module| self.add_path(&module))?;
-        }
-        let roots: Vec<String> =
-            roots.iter().map(|root| root.to_string_lossy().trim_end_matches('/').to_owned()).collect();
-        for word in run.command.iter_mut().chain(run.env.values_mut()) {
-            *word = self.moved(word, &roots)?;
-        }
-        Ok(())
-    }
-
-    fn moved(&mut self, word: &str, roots: &[String]) -> anyhow::Result<String> {
-        let is_whole = |end: usize| word[end..].is_empty() || word[end..].starts_with(['/', ':', ',']);
-        let mentions = roots.iter().filter(|root| !root.is_empty()).flat_map(|root| word.match_indices(root.as_str()));
-        let Some((start, root)) = mentions.filter(|(start, root)| is_whole(start + root.len())).min() else {
-            return Ok(word.to_owned());
-        };
-        // It may be one of a list, such as PATH.
-        let separator = word[start + root.len()..].find([':', ',']).filter(|_| !Path::new(&word[start..]).exists());
-        let (path, rest) = word[start..].split_at(separator.map_or(word.len() - start, |at| root.len() + at));
-        self.add_path(Path::new(path))?;
-        Ok(format!("{}{ROOT}/{PROJECT}{path}{}", &word[..start], self.moved(rest, roots)?))
-    }
-
-    fn add_path(&mut self, path: &Path) -> anyhow::Result<()> {
-        if !self.packed_paths.insert(path.to_owned()) {
-            return Ok(());
-        }
-        // A program may write a new file there, and `..` must lead through folders that exist.
-        self.folders.extend(path.ancestors().filter(|folder| folder.is_dir()).map(mirrored));
-        let files = files_below(path).filter(|file| !is_a_bundle(file)).chain(path.is_file().then(|| path.to_owned()));
-        files.into_iter().try_for_each(|file| self.add_own(mirrored(&file), &file))
-    }
-}
-
-fn mirrored(path: &Path) -> PathBuf {
-    let mut inside = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::Normal(name) => inside.push(name),
-            Component::ParentDir => _ = inside.pop(),
-            _ => {}
-        }
-    }
-    Path::new(PROJECT).join(inside)
 }

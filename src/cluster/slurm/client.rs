@@ -54,7 +54,11 @@ impl fmt::Display for TaskState {
     }
 }
 
-pub fn check_installed() -> anyhow::Result<()> {
+/// What would otherwise show only after the builds and the wait in the queue.
+pub fn check_usable(work_root: &Path) -> anyhow::Result<()> {
+    let root = std::path::absolute(work_root)?;
+    let is_plain = root.to_str().is_some_and(|root| !root.contains([':', ';', '$', '\\']));
+    ensure!(is_plain, "Slurm or the loader would misread the path {}; name another --work-dir", root.display());
     ["sbatch", "squeue", "scancel"].into_iter().try_for_each(|name| locate(name).map(drop))
 }
 

@@ -33,6 +33,8 @@ struct Task {
     cells: Vec<usize>,
     state: Option<TaskState>,
     ended: Option<Instant>,
+    /// How many answers in a row have not listed it. One alone may be a controller that is restarting.
+    absences: u32,
     /// How far its files had got when they were last read.
     read: store::Extent,
 }
@@ -58,7 +60,7 @@ pub fn follow(
     let places: HashMap<&str, usize> = run.cells.iter().enumerate().map(|(place, cell)| (&*cell.id, place)).collect();
     let task = |(ids, number): (Vec<String>, usize)| {
         let cells = ids.iter().filter_map(|id| places.get(id.as_str()).copied()).collect();
-        Task { number, cells, state: None, ended: None, read: store::Extent::default() }
+        Task { number, cells, state: None, ended: None, absences: 0, read: store::Extent::default() }
     };
     let mut tasks: Vec<Task> = Order::read(&array.folder)?.tasks.into_iter().zip(1..).map(task).collect();
     let mut watch =
@@ -81,6 +83,10 @@ pub fn follow(
         std::thread::sleep(TICK);
     }
 
+    if stopped.is_none() && tasks.iter().any(|task| task.state.is_none() && watch.is_waiting(task)) {
+        // Should it be alive after all, it must not run beside the task that replaces it.
+        is_closed = array.cancel().is_ok();
+    }
     tasks.iter().try_for_each(|task| watch.explain_the_rest(task, stopped.is_some()))?;
     if is_closed {
         WorkFolder::release(&array.folder);
@@ -114,9 +120,11 @@ impl Watch<'_> {
             }
         };
         for task in tasks.iter_mut() {
-            let earlier_ending = task.state.take().filter(TaskState::has_ended);
-            task.state = states.remove(&task.number).or(earlier_ending);
-            let has_ended = task.state.as_ref().is_none_or(TaskState::has_ended);
+            let listed = states.remove(&task.number);
+            task.absences = if listed.is_some() { 0 } else { task.absences + 1 };
+            let is_forgotten = task.absences > 1;
+            task.state = listed.or(task.state.take().filter(|earlier| earlier.has_ended() || !is_forgotten));
+            let has_ended = task.state.as_ref().map_or(is_forgotten, TaskState::has_ended);
             task.ended = has_ended.then(|| task.ended.unwrap_or_else(Instant::now));
         }
         (self.tell)(Update::Queue(format!("Slurm job {}: {}", self.array.id(), summary(tasks))));
@@ -212,7 +220,7 @@ fn summary(tasks: &[Task]) -> String {
         let state = match &task.state {
             Some(TaskState { state, reason: Some(reason), .. }) => format!("{} ({reason})", state.to_lowercase()),
             Some(task) => task.state.to_lowercase(),
-            None => "ended".to_owned(),
+            None => "not listed".to_owned(),
         };
         *counts.entry(state).or_default() += 1;
     }

@@ -7,6 +7,6 @@ mod client;
 mod follow;
 mod order;
 
-pub use client::{JobArray, check_installed};
+pub use client::{JobArray, check_usable};
 pub use follow::{Update, follow};
 pub use order::{Order, Source, TASK_COMMAND, task_folder};

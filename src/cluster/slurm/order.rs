@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use crate::cache::link_or_copy;
 use crate::execute::ReferenceOutput;
 use crate::model::{PlanId, Request, shell_line};
 use crate::store::publish;
@@ -48,8 +47,7 @@ impl Order {
     pub fn write(&self, array: &Path) -> anyhow::Result<()> {
         // Ours may be on no shared file system, or be replaced while the job waits.
         let program = array.join("offmatrix");
-        link_or_copy(&std::env::current_exe()?, &program)
-            .with_context(|| format!("cannot write {}", program.display()))?;
+        std::fs::copy("/proc/self/exe", &program).with_context(|| format!("cannot write {}", program.display()))?;
         let command = [&program, Path::new(TASK_COMMAND), array].map(|word| word.to_string_lossy().into_owned());
         publish(&array.join(SCRIPT), |file| Ok(writeln!(file, "#!/bin/sh\nexec {}", shell_line(&command))?))?;
         publish(&array.join(ORDER), |file| Ok(serde_json::to_writer(file, self)?))
