@@ -51,6 +51,14 @@ def warm(folder: Path, *command: str, times: int = 5) -> Cost:
     return Cost(seconds, max(cost.megabytes for cost in costs))
 
 
+def in_turns(folder: Path, *commands: list[str], times: int) -> list[float]:
+    """The median of each. They take turns, so a busy spell slows all of them alike."""
+    rounds = [
+        [once(folder, *each).seconds for each in commands] for _ in range(times + 1)
+    ]
+    return [statistics.median(seconds) for seconds in zip(*rounds[1:], strict=True)]
+
+
 def say(what: str, figures: str, target: str, met: bool) -> None:
     print(f"{what}: {figures} [{target}: {'met' if met else 'MISSED'}]", flush=True)
 
@@ -73,8 +81,8 @@ def trivial(folder: Path, cells: int) -> Path:
 
 def overhead(folder: Path) -> None:
     folder = trivial(folder, 1000)
-    ours = warm(folder, OFFMATRIX, "run", "-j2", times=9).seconds
-    xargs = warm(folder, "sh", "-c", "seq 1000 | xargs -P2 -n1 ./main", times=9).seconds
+    by_hand = ["sh", "-c", "seq 1000 | xargs -P2 -n1 ./main"]
+    ours, xargs = in_turns(folder, [OFFMATRIX, "run", "-j2"], by_hand, times=15)
     figures = f"{ours:.2f} s, xargs {xargs:.2f} s, {ours / xargs:.2f} x"
     say("1,000 trivial cells", figures, "at most 1.5 x", ours <= 1.5 * xargs)
 
@@ -114,7 +122,6 @@ def sharing_on(folder: Path, device: str, toolchain: str) -> None:
         "[[known]]\nstage = 'link'\nmatches = 'undefined'\nreason = 'no flags'\nstrict = false\n"
     )
     fresh = f"rm -rf .offmatrix; {OFFMATRIX} run -j2"
-    together = warm(folder, "sh", "-c", fresh, times=3).seconds
 
     listing = [OFFMATRIX, "list", "--commands", "--format", "json"]
     planned = json.loads(subprocess.check_output(listing, cwd=folder))["cells"]
@@ -124,7 +131,8 @@ def sharing_on(folder: Path, device: str, toolchain: str) -> None:
         steps = [subprocess.list2cmdline(step["command"]) for step in cell["steps"]]
         script = " && ".join([f"mkdir -p {number}", f"cd {number}", loaders, *steps])
         (folder / f"{number}.sh").write_text(script.replace("$", "\\$") + " || true\n")
-    apart = warm(folder, "sh", "-c", "ls *.sh | xargs -P2 -n1 sh", times=3).seconds
+    each = "ls *.sh | xargs -P2 -n1 sh"
+    together, apart = in_turns(folder, ["sh", "-c", fresh], ["sh", "-c", each], times=3)
     figures = (
         f"{together:.2f} s, each on its own {apart:.2f} s, {apart / together:.2f} x"
     )
@@ -134,6 +142,12 @@ def sharing_on(folder: Path, device: str, toolchain: str) -> None:
         "at least 2 x",
         apart >= 2 * together,
     )
+    ran = [
+        step for cell in cells_of(folder / "reports/latest") for step in cell["steps"]
+    ]
+    distinct = {step["folder"]: step for step in ran if "reuse" in step}.values()
+    linking = sum(step["seconds"] for step in distinct if step["kind"] == "link")
+    print(f"  links that differ from each other: {linking / 2:.2f} s on each core")
 
 
 def shipped(folder: Path) -> None:

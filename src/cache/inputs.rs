@@ -53,6 +53,8 @@ pub struct Inputs {
 struct Seen {
     /// Absent if there is nothing at the path.
     content: Option<Digest>,
+    /// The path without links, where that matters.
+    real: Option<PathBuf>,
     /// While this is the same, the file has not been touched, and need not be read again. It holds
     /// the time of the last change to the inode, which no tool can set back.
     stamp: Option<Stamp>,
@@ -82,20 +84,18 @@ fn state(path: &Path, access: Access) -> State {
 }
 
 impl Observer {
-    fn content(&self, path: &Path, access: Access, (metadata, real): &State) -> Option<Digest> {
-        let metadata = metadata.as_ref()?;
-        let real = real.as_ref().map(|real| real.to_string_lossy());
+    fn content(&self, path: &Path, access: Access, metadata: &Metadata) -> Digest {
         if !metadata.is_file() {
-            let entries = path.read_dir().into_iter().filter(|_| access == Access::Listed).flatten().flatten();
-            let mut names: Vec<_> = entries.map(|entry| entry.file_name()).collect();
+            let entries = (access == Access::Listed).then(|| path.read_dir().ok()).flatten();
+            let mut names: Vec<_> = entries.into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
             names.sort();
-            return Some(digest(&(real, names)));
+            return digest(&names);
         }
         let contents = || self.contents.lock().unwrap_or_else(PoisonError::into_inner);
         let known = contents().get(&stamp(metadata)).cloned();
         let bytes = known.or_else(|| digest_file(path).ok());
         contents().extend(bytes.clone().filter(|_| is_settled(metadata)).map(|bytes| (stamp(metadata), bytes)));
-        Some(digest(&(real, bytes, metadata.mode() & 0o100)))
+        digest(&(bytes, metadata.mode() & 0o100))
     }
 
     pub fn observe(&self, request: &Request, accesses: &Accesses) -> Result<Inputs, String> {
@@ -115,18 +115,18 @@ impl Observer {
         words.iter().try_for_each(|word| doubts::check_word(word))?;
         let (mut seen, mut has_script) = (Vec::new(), false);
         for (path, access) in paths {
-            let state = state(&path, access);
-            let content = self.content(&path, access, &state);
+            let (metadata, real) = state(&path, access);
+            let content = metadata.as_ref().map(|metadata| self.content(&path, access, metadata));
             // Asked after the hashing, so that the hash is of what the command saw.
             if doubts::changed_since(&path, access, accesses.started) {
                 return Err(format!("{} changed while it ran", path.display()));
             }
-            if let Some(file) = state.0.as_ref().filter(|file| file.is_file()) {
+            if let Some(file) = metadata.as_ref().filter(|file| file.is_file()) {
                 doubts::check_file(&path, access, file.size())?;
                 has_script = has_script || doubts::is_script(&path, access);
             }
-            let stamp = state.0.filter(|file| (file.is_file() || access == Access::Listed) && is_settled(file));
-            seen.push((path, access, Seen { content, stamp: stamp.as_ref().map(self::stamp) }));
+            let stamp = metadata.filter(|file| (file.is_file() || access == Access::Listed) && is_settled(file));
+            seen.push((path, access, Seen { content, real, stamp: stamp.as_ref().map(self::stamp) }));
         }
         let native = accesses.for_this_processor || words.iter().any(|word| doubts::asks_for_this_processor(word));
         let names = accesses.variables.iter().cloned().chain(ALWAYS_READ.map(String::from));
@@ -166,15 +166,15 @@ impl Observer {
         }
         for (path, access, seen) in &inputs.paths {
             let mut states = self.states.lock().unwrap_or_else(PoisonError::into_inner);
-            let state = states.entry((path.clone(), *access)).or_insert_with(|| state(path, *access)).clone();
+            let (metadata, real) =
+                states.entry((path.clone(), *access)).or_insert_with(|| state(path, *access)).clone();
             drop(states);
-            // A file and its hard link have one stamp, but not one place.
-            let untouched = seen.stamp.is_some()
-                && seen.stamp == state.0.as_ref().map(stamp)
-                && (*access == Access::Read || state.0.as_ref().is_some_and(|file| file.nlink() == 1));
-            let content = if untouched { seen.content.clone() } else { self.content(path, *access, &state) };
+            let content = match &metadata {
+                Some(metadata) if seen.stamp == Some(stamp(metadata)) => seen.content.clone(),
+                _ => metadata.map(|metadata| self.content(path, *access, &metadata)),
+            };
             match (&seen.content, content) {
-                (before, now) if *before == now => {}
+                (before, now) if *before == now && seen.real == real => {}
                 (None, _) => return Err(format!("{} is new", path.display())),
                 (_, None) => return Err(format!("{} is gone", path.display())),
                 _ => return Err(format!("{} changed", path.display())),
