@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use toml::Value;
 
 use crate::judge::independent;
-use crate::model::{CellResult, Check, Mismatch, Run, Stage, Verdict};
+use crate::model::{CellResult, Check, Mismatch, Run, Stage};
 use crate::report::stable_parts;
 
 #[derive(PartialEq, Eq, Hash)]
@@ -21,8 +21,7 @@ type Selector<'a> = BTreeMap<&'a str, BTreeSet<&'a str>>;
 
 /// The rules as TOML, and the number of cells that they cover.
 pub fn known_rules(run: &Run) -> (String, usize) {
-    let failed: Vec<_> =
-        run.cells.iter().filter(|cell| matches!(cell.verdict, Verdict::Fail | Verdict::Timeout)).collect();
+    let failed: Vec<_> = run.cells.iter().filter(|cell| cell.verdict.is_failure()).collect();
     let mut groups: IndexMap<Failure, Vec<&CellResult>> = IndexMap::new();
     for cell in &failed {
         for mismatch in independent(&cell.mismatches, cell.mismatches.first().is_some_and(|first| first.has_cause)) {

@@ -2,10 +2,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 
+use super::building::Building;
 use super::output::{print, screen, shown};
 use super::planning::Planned;
 use super::selection::Selection;
-use super::session::{Building, Session, new_run, pending};
+use super::session::{Session, new_run, pending};
 use super::signals::Signals;
 use super::{Outcome, Status, harness_fault};
 use crate::cluster::bundle::{Contents, Reach, is_a_bundle};

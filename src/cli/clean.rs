@@ -1,6 +1,6 @@
+use super::building::WorkRoot;
 use super::output::{print, shown};
 use super::selection::MatrixFile;
-use super::session::WorkRoot;
 use super::{Outcome, Status, harness_fault};
 use crate::store::WorkFolder;
 

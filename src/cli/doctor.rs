@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
+use super::building::Jobs;
 use super::output::{Format, print, print_json, screen};
-use super::session::{Jobs, Scratch};
+use super::scratch::Scratch;
 use super::{Outcome, Status, harness_fault};
 use crate::model::Verdict;
 use crate::report::{Checkup, Examined};

@@ -1,7 +1,8 @@
-//! The command line: one file for each command. Wiring and exit codes, and no logic of its own.
+//! The command line: one file for each command, and for each step that several share. Wiring and exit codes.
 
 mod adopt;
 mod bless;
+mod building;
 mod bundle;
 mod clean;
 mod describe;
@@ -18,6 +19,7 @@ mod report;
 mod repro;
 mod resume;
 mod run;
+mod scratch;
 mod selection;
 mod session;
 mod show;
@@ -52,7 +54,8 @@ Examples:
 
 Exit status:
   0  all as expected        2  bad usage or configuration
-  1  a cell failed          3  something could not be judged, or nothing was built";
+  1  a cell failed          3  something could not be judged, or every cell was skipped
+  128+N  ended by signal N";
 
 #[derive(Subcommand)]
 enum Command {

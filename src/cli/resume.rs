@@ -9,7 +9,7 @@ use super::planning::Ids;
 use super::publish::Baseline;
 use super::selection::MatrixFile;
 use crate::model::{Choice, Request, Run, Shard, Verdict};
-use crate::store::{self, Destination};
+use crate::store::{self, Claim, Destination};
 
 pub struct Resumed {
     run: Run,
@@ -31,9 +31,24 @@ impl Resumed {
         Ok(Self { run, folder })
     }
 
+    /// A run that was copied or moved with its project goes on with the matrix of the copy.
     pub fn matrix(&self, given: &MatrixFile) -> MatrixFile {
-        let is_ours = self.run.request.bundle.is_none() && self.run.matrix.is_file();
-        if is_ours { given.or(&self.run.matrix) } else { given.clone() }
+        let stored = &self.run.matrix;
+        let mut above = self.folder.ancestors().filter(|folder| !stored.starts_with(folder));
+        let copy = above.find_map(|folder| Some(folder.join(stored.file_name()?)).filter(|copy| copy.is_file()));
+        let own = copy.or(Some(stored.clone())).filter(|path| path.is_file() && self.run.request.bundle.is_none());
+        own.map_or(given.clone(), |path| given.or(&path))
+    }
+
+    /// Else `run || run --resume` would pass on the strength of the run before.
+    pub fn check_not_outdated(&self, work_root: &Path) -> anyhow::Result<()> {
+        let is_complete = self.run.cells.iter().all(|cell| cell.verdict != Verdict::Error);
+        ensure!(
+            !(is_complete && Claim::exists(work_root, &self.folder)),
+            "{} is complete; the run after it stopped before it had a plan, so start that one anew",
+            shown(&self.folder)
+        );
+        Ok(())
     }
 
     /// `reports/latest` named the baseline when the run began, and names the run itself now.

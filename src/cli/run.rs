@@ -3,21 +3,22 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 
+use super::building::Building;
 use super::output::{note, print, shown};
 use super::planning::{Ids, Planned};
 use super::publish::{Baseline, compare_with, place, publish};
 use super::resume::{Resumed, is_same_run};
 use super::selection::{MatrixFile, Selection};
-use super::session::{Building, Session, new_run};
+use super::session::{Session, new_run};
 use super::signals::Signals;
 use super::submit::Submitter;
 use super::{Failure, Outcome, Status, harness_fault, word};
 use crate::cluster::{bundle, slurm};
 use crate::config::BuildSite;
 use crate::execute::Goal;
-use crate::model::{Part, Request, Run, Shard, Target, shell_word};
+use crate::model::{Part, Request, Run, Shard, Target, shell_word, storable};
 use crate::report::{self, Digest};
-use crate::store::{self, RunWriter, Runs, WorkFolder};
+use crate::store::{self, Claim, RunWriter, Runs, WorkFolder};
 use crate::{config, judge, plan};
 
 /// Build, run and judge the cells of a matrix, and write its reports
@@ -31,7 +32,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
-    /// Only the cells that were unexpected in the latest run
+    /// Only the cells that were unexpected in the latest run, or in the one that --out holds
     #[arg(long, conflicts_with_all = ["shard", "resume"])]
     failed: bool,
     /// The run's folder [default: reports/<run id> beside the matrix]
@@ -72,13 +73,16 @@ pub fn run(args: &Args) -> Outcome {
 
     // Read before anything is written, because the run may go to the very folder that holds it.
     let compared = baseline.open_if_there(shard)?;
-    let failed = args.failed.then(|| unexpected_ids(&runs)).transpose()?;
+    let last = args.out.clone().filter(|out| store::holds_a_run(out)).unwrap_or_else(|| runs.latest());
+    let failed = args.failed.then(|| unexpected_ids(&last)).transpose()?;
     if failed.as_ref().is_some_and(HashSet::is_empty) {
         // For the errors in its arguments.
         plan(&matrix, &request, None, cache_root.as_deref(), &work_root)?;
-        print(&format!("No cell was unexpected in {}, so nothing was run.\n", shown(&runs.latest())))?;
+        print(&format!("No cell was unexpected in {}, so nothing was run.\n", shown(&last)))?;
         return Ok(Status::AsExpected);
     }
+    resumed.iter().try_for_each(|resumed| resumed.check_not_outdated(&work_root))?;
+    let claim = resumed.is_none().then(|| Claim::make(&work_root, args.out.as_ref().unwrap_or(&last)));
     let ids = resumed.as_ref().map_or(failed, Resumed::ids);
     let (planned, work) = plan(&matrix, &request, ids.clone(), cache_root.as_deref(), &work_root)?;
     let latest = (compared.is_none() && resumed.is_none()).then(|| store::open(&runs.latest()).ok()).flatten();
@@ -95,6 +99,8 @@ pub fn run(args: &Args) -> Outcome {
         // At once, or after a kill the last run's reports would pass for this one's.
         runs.set_latest(&run.id).unwrap_or_else(|error| note(&format!("note: {error:#}")));
     }
+
+    claim.into_iter().for_each(Claim::settle);
 
     let earlier = compared.as_ref().or(latest.as_ref());
     let session = Session { earlier, ..Session::new(&planned, &signals, &args.building.jobs, work.path()) };
@@ -155,8 +161,8 @@ fn conclude(run: &mut Run, baseline: &Baseline, compared: Option<Run>, latest: O
     latest.iter().for_each(|latest| report::inherit_history(run, latest));
 }
 
-fn unexpected_ids(runs: &Runs) -> anyhow::Result<HashSet<String>> {
-    let latest = store::open(&runs.latest())?;
+fn unexpected_ids(run: &Path) -> anyhow::Result<HashSet<String>> {
+    let latest = store::open(run)?;
     anyhow::ensure!(
         latest.shard.is_none(),
         "the latest run is only a shard; first merge them all with `offmatrix report`"
@@ -170,6 +176,7 @@ fn request(args: &Args, baseline: &Baseline, resumed: Option<&Resumed>) -> anyho
         .as_deref()
         .map(|file| config::real_path(file).map_err(|error| anyhow!("cannot read {}: {error}", file.display())));
     let real_baseline = baseline.path.as_ref().and_then(|path| path.canonicalize().ok());
+    real_baseline.iter().chain(&args.bundle).try_for_each(|path| storable(path).map(drop))?;
     let request = Request {
         cells: args.selection.choice(),
         failed: args.failed,

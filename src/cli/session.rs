@@ -1,70 +1,17 @@
 //! Carries out a run's unfinished cells on this machine, for whichever command made the plan.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Instant, SystemTime};
 
-use anyhow::Context;
-
+use super::building::Jobs;
 use super::planning::Planned;
 use super::progress::Progress;
 use super::signals::Signals;
-use super::{Failure, Status, harness_fault};
-use crate::config::Matrix;
+use super::{Failure, harness_fault};
 use crate::execute::{self, Event, Goal, Job, Made, ReferenceOutput};
-use crate::model::{Glob, Plan, RUN_FORMAT, Request, Run};
-use crate::store::{self, Destination, RunWriter, WorkFolder};
-use crate::toolchain::Toolchain;
-
-#[derive(clap::Args, Default)]
-pub struct Jobs {
-    /// Commands at once [default: the cores that this process may use]
-    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    jobs: Option<u16>,
-}
-
-impl Jobs {
-    fn count(&self) -> usize {
-        // Not every cluster confines a job to the cores that it was given.
-        let granted = std::env::var("SLURM_CPUS_ON_NODE").ok().and_then(|cores| cores.parse::<NonZero<usize>>().ok());
-        let cores = std::thread::available_parallelism().into_iter().chain(granted).min();
-        self.jobs.map_or(cores.map_or(1, NonZero::get), usize::from)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct WorkRoot {
-    /// Where builds and their cache are kept [default: .offmatrix beside the matrix]
-    #[arg(long, value_name = "DIR")]
-    work_dir: Option<PathBuf>,
-}
-
-impl WorkRoot {
-    pub fn path(&self, matrix: &Path) -> PathBuf {
-        self.work_dir.clone().unwrap_or_else(|| WorkFolder::default_root(matrix))
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Building {
-    #[command(flatten)]
-    pub jobs: Jobs,
-    #[command(flatten)]
-    pub work: WorkRoot,
-    /// Build everything afresh, and leave the cache as it is
-    #[arg(long)]
-    no_cache: bool,
-    /// Treat the toolchains that match as `required`
-    #[arg(long, value_name = "GLOB")]
-    pub require_toolchain: Vec<Glob>,
-}
-
-impl Building {
-    pub fn cache_root(&self, matrix: &Path) -> Option<PathBuf> {
-        (!self.no_cache).then(|| self.work.path(matrix))
-    }
-}
+use crate::model::{Plan, RUN_FORMAT, Run};
+use crate::store::{self, RunWriter};
 
 /// The run of these cells as it stands before any has ended.
 pub fn new_run(planned: &Planned, cells: &[usize]) -> Run {
@@ -150,36 +97,5 @@ impl<'a> Session<'a> {
         run.seconds += execute::seconds_since(start);
         run.problems.extend(lost.map(|error| format!("{error:#}")));
         Ok(executed.steps)
-    }
-}
-
-/// A temporary folder for a run that leaves nothing behind.
-pub struct Scratch(tempfile::TempDir);
-
-pub struct Finished {
-    pub run: Run,
-    pub toolchains: Vec<Toolchain>,
-    pub signalled: Option<Status>,
-}
-
-impl Scratch {
-    pub fn new() -> Result<Self, Failure> {
-        let folder = tempfile::Builder::new().prefix("offmatrix-").tempdir();
-        folder.context("cannot make a temporary folder; set TMPDIR").map(Self).map_err(harness_fault)
-    }
-
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    pub fn run(&self, mut matrix: Matrix, destination: Option<Destination>, jobs: &Jobs) -> Result<Finished, Failure> {
-        let signals = Signals::watch()?;
-        let planned = Planned::of_matrix(&mut matrix, &Request::default(), None, None)?;
-        let mut run = new_run(&planned, &planned.chosen);
-        let destination = destination.map_or_else(|| Destination::claim(&self.path().join("run")), Ok);
-        let writer = destination.and_then(|destination| RunWriter::start(destination, &run)).map_err(harness_fault)?;
-        let work = WorkFolder::create(&self.path().join("work")).map_err(harness_fault)?;
-        Session::new(&planned, &signals, jobs, work.path()).carry_out(Goal::Judge, &mut run, &writer)?;
-        Ok(Finished { run, toolchains: planned.toolchains, signalled: signals.status() })
     }
 }

@@ -3,8 +3,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 
+use super::building::Jobs;
 use super::planning::Planned;
-use super::session::{Jobs, Session, new_run};
+use super::session::{Session, new_run};
 use super::signals::Signals;
 use super::{Outcome, Status, harness_fault};
 use crate::cluster::slurm::{Order, Source, task_folder};

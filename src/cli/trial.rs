@@ -2,11 +2,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 
+use super::building::Jobs;
 use super::output::{Format, create_new, note, print, print_json, screen, shown};
-use super::session::{Jobs, Scratch};
+use super::scratch::Scratch;
 use super::{Outcome, Status, harness_fault, word};
 use crate::draft::{Request, Trial, standard_toolchains};
-use crate::model::{Model, Verdict};
+use crate::model::Model;
 use crate::report::{self, Advice, Digest};
 use crate::store::{self, Destination};
 
@@ -101,7 +102,7 @@ pub fn trial(args: &Args) -> Outcome {
     } else if !advice.works {
         note("To keep the commands and the whole output of each build, add --out DIR.");
     }
-    let failed = finished.run.cells.iter().any(|cell| matches!(cell.verdict, Verdict::Fail | Verdict::Timeout));
+    let failed = finished.run.cells.iter().any(|cell| cell.verdict.is_failure());
     Ok(finished.signalled.unwrap_or(match (advice.works, failed) {
         (true, _) => Status::AsExpected,
         (false, true) => Status::Failed,

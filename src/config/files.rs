@@ -1,16 +1,14 @@
 //! The files behind a case, as far as the text shows them: no compiler is asked, since it may be
 //! absent or be what is broken.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use indexmap::IndexSet;
 use regex::bytes::Regex;
 
-use super::{Axis, Matrix, Rules, Settings};
-use crate::cache::{digest, digest_bytes, digest_file};
-use crate::model::{CaseInfo, Expect, Language, Stdin};
+use crate::model::{Language, bytes_regex};
 
 /// A larger file is data, with no includes to look for.
 const SOURCE_LIMIT: u64 = 16 * 1024 * 1024;
@@ -46,8 +44,7 @@ pub fn add_with_includes(
 ) -> Result<(), (PathBuf, std::io::Error)> {
     // A quoted header's name anywhere also catches `#include MACRO` and Cython's `extern from`.
     static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?im-u)^[ \t]*#?[ \t]*include[ \t]*["'<]([^"'>\n]+)|"([^"\n]+\.(?:h|hpp|hh|cuh|inc))""#)
-            .expect("a built-in regular expression is valid")
+        bytes_regex(r#"(?im-u)^[ \t]*#?[ \t]*include[ \t]*["'<]([^"'>\n]+)|"([^"\n]+\.(?:h|hpp|hh|cuh|inc))""#)
     });
     while let Some(path) = pending.pop() {
         let mut read = || {
@@ -65,55 +62,6 @@ pub fn add_with_includes(
         }
     }
     Ok(())
-}
-
-/// A hash of these cases' sources, the project's headers, their input, and what they must print.
-pub fn sources_digest(matrix: &Matrix, chosen: &[CaseInfo]) -> String {
-    let chosen: BTreeSet<&str> = chosen.iter().map(|case| case.name.as_str()).collect();
-    let project = matrix.path.parent().unwrap_or(Path::new("/"));
-    let toolchains = matrix.toolchains.iter().map(|toolchain| &toolchain.settings);
-    let for_all = flags_of(toolchains, &matrix.axes, &matrix.rules);
-
-    let (mut files, mut digests) = (IndexSet::new(), Vec::from_iter(adjusted_texts(&matrix.rules)));
-    for case in matrix.cases.iter().filter(|case| chosen.contains(&*case.info.name)) {
-        let flags = [&for_all[..], &flags_of([&case.settings].into_iter(), &case.axes, &case.rules)].concat();
-        let forced = flags.windows(2).filter(|pair| pair[0] == "-include").map(|pair| PathBuf::from(&pair[1]));
-        let modules = case.info.sources.iter().flat_map(|source| modules_beside(source));
-        let starts = case
-            .info
-            .sources
-            .iter()
-            .cloned()
-            .chain(forced.filter(|path| path.is_absolute() && path.is_file()))
-            .chain(modules);
-        let folders: IndexSet<PathBuf> = include_folders(&flags, project).into_iter().collect();
-        // What cannot be read is left for the compiler to complain about.
-        let _ = add_with_includes(starts.collect(), &Vec::from_iter(folders), &mut files);
-        files.extend(if let Some(Stdin::File(path)) = &case.stdin { Some(path.clone()) } else { None });
-        digests.extend(texts(&case.expect).chain(adjusted_texts(&case.rules)));
-    }
-    digest(&(digests, files.iter().map(|path| digest_file(path).ok()).collect::<Vec<_>>()))
-}
-
-fn texts(expect: &Expect) -> impl Iterator<Item = String> {
-    [&expect.stdout.equals, &expect.stderr.equals, &expect.trace.golden]
-        .into_iter()
-        .flatten()
-        .map(|text| digest_bytes(&text.bytes))
-}
-
-fn adjusted_texts(rules: &Rules) -> impl Iterator<Item = String> {
-    rules.adjust.iter().flat_map(|rule| &rule.expect).flat_map(texts)
-}
-
-/// Every compile flag that any cell could get from these.
-fn flags_of<'a>(
-    own: impl Iterator<Item = &'a Settings>,
-    axes: &'a BTreeMap<String, Axis>,
-    rules: &'a Rules,
-) -> Vec<String> {
-    let all = own.chain(axes.values().flat_map(Axis::values)).chain(rules.adjust.iter().map(|rule| &rule.settings));
-    all.flat_map(|settings| settings.flags.iter().chain(settings.language_flags.values().flatten())).cloned().collect()
 }
 
 /// What a Python script may import from its own folder, itself included; nothing for any other file.

@@ -15,12 +15,13 @@ use super::format::{File, SCHEMA};
 use super::lower::lower;
 use super::problem::{Document, Place, Problems};
 use super::{Matrix, real_path, shapes::Name};
+use crate::model::storable;
 
 const FILE_SIZE_LIMIT: u64 = 16 * 1024 * 1024;
 const INCLUDE_DEPTH_LIMIT: usize = 32;
 
 pub fn load(path: &Path) -> anyhow::Result<Matrix> {
-    let read = || read_document(&real_path(path)?);
+    let read = || read_document(storable(&real_path(path)?)?);
     let document = read().with_context(|| format!("cannot read {}", path.display()))?;
     load_document(document)
 }
@@ -67,11 +68,17 @@ pub fn matching_files(document: &Document, pattern: &str) -> Result<Vec<PathBuf>
     }
     let folder = glob::Pattern::escape(&document.folder().to_string_lossy());
     let full = Path::new(&folder).join(pattern.replace("{source_dir}", &folder));
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
-    let paths = glob::glob_with(&full.to_string_lossy(), options)
-        .map_err(|error| format!("`{pattern}` is not a glob: {}", error.msg))?;
-    let mut files = paths.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
-    files.retain(|path| path.is_file());
+    let not_a_glob = |error: glob::PatternError| format!("`{pattern}` is not a glob: {}", error.msg);
+    let full = full.components().collect::<PathBuf>().to_string_lossy().into_owned();
+    let mut files =
+        glob::glob(&full).map_err(not_a_glob)?.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
+    // Hidden files are dropped here, because the crate's own option panics at a name that is not UTF-8.
+    let matcher = glob::Pattern::new(&full).map_err(not_a_glob)?;
+    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    files.retain(|path| !path.is_dir() && (matcher.matches_path_with(path, options) || !matcher.matches_path(path)));
+    if let Some(path) = files.iter().find(|path| !path.is_file()) {
+        return Err(format!("`{pattern}` matches {}, which is a broken link or no file", path.display()));
+    }
     if files.is_empty() { Err(format!("no file matches `{pattern}`")) } else { Ok(files) }
 }
 

@@ -9,6 +9,7 @@ mod editor;
 mod expect;
 mod files;
 mod format;
+mod identity;
 mod load;
 mod lower;
 mod matrix;
@@ -18,7 +19,8 @@ mod scan;
 mod shapes;
 
 pub use editor::schema;
-pub use files::{add_with_includes, include_folders, modules_beside, real_path, sources_digest};
+pub use files::{add_with_includes, include_folders, modules_beside, real_path};
+pub use identity::sources_digest;
 pub use load::{load, load_text};
 pub use lower::{is_name_character, target_of_arch};
 pub use matrix::*;

@@ -6,8 +6,7 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 
-use super::reuse::Made;
-use super::{Builds, Event, Executor, folder};
+use super::{Builds, Event, Executor, Made, folder};
 use crate::cache::Cache;
 use crate::inspect::inspect;
 use crate::judge::Outcome;
@@ -54,7 +53,7 @@ impl Executor<'_> {
             Builds::Here(cache) => self.build(id, cache, cell).await?,
             Builds::Brought(steps) => steps.get(id)?.clone()?,
         };
-        let record = self.record(&self.job.plan.steps[id], &made.outcome, &made.folder);
+        let record = self.record(&self.job.plan.steps[id], &made.whole_outcome(), &made.folder);
         Some(Done { record: StepResult { reuse: Some(made.reuse.clone()), ..record }, made })
     }
 
@@ -67,10 +66,11 @@ impl Executor<'_> {
         let _core = self.slots.core().await;
         self.send(Event::Started { cell, activity: "building" });
         let folder = folder::of_step(self.job.work, step, id);
-        let made = self.make(id, cache, &folder, &inputs).await.unwrap_or_else(|error| {
+        let mut made = self.make(id, cache, &folder, &inputs).await.unwrap_or_else(|error| {
             let outcome = Outcome::fault(format!("could not be given its folder: {error}"));
             Made::new(outcome, &folder, BTreeMap::new(), Reuse::Rebuilt("it could not be started".to_owned()))
         });
+        made.park(&self.job.work.join(format!("step-{id}")));
         let binaries = if made.outcome.succeeded() { binaries_of(step, &folder) } else { Vec::new() };
         Some(Made { binaries, ..made })
     }

@@ -3,14 +3,10 @@
 use std::time::Duration;
 
 use super::build::unreached;
-use super::program::Execution;
-use super::slots::Sharing;
-use super::{Event, Executor, Goal, ReferenceOutput};
-use crate::diagnose::diagnose;
-use crate::judge::{self, Built, Judgement, Ran};
+use super::{Event, Executor, Goal};
+use crate::judge::{self, Built, Judgement};
 use crate::model::{
-    Cell, CellResult, Check, Exit, Expected, Recipe, Reference, Reuse, RunPolicy, StepResult, Trace, Tracing, Verdict,
-    shortened,
+    Cell, CellResult, Exit, Expected, Recipe, Reuse, RunPolicy, StepResult, Trace, Tracing, Verdict, shortened,
 };
 use crate::store::mask_quotations;
 
@@ -21,7 +17,7 @@ pub struct Finished {
     /// With `interrupted` set if the goal was to build, and its program is yet to be run.
     pub result: CellResult,
     /// Kept only for a cell that others compare themselves with.
-    stdout: Option<Vec<u8>>,
+    pub stdout: Option<Vec<u8>>,
 }
 
 /// What a cell counts as until it has ended.
@@ -51,13 +47,6 @@ pub fn unfinished(cell: &Cell) -> CellResult {
     }
 }
 
-pub fn as_reference(result: &CellResult, stdout: Option<Vec<u8>>) -> ReferenceOutput {
-    if !result.verdict.is_success() {
-        return Err(format!("{} is {}", result.id, result.outcome()));
-    }
-    stdout.ok_or_else(|| format!("the output of {} was cut off", result.id))
-}
-
 impl Executor<'_> {
     pub(super) async fn cell(&self, index: usize) -> &Finished {
         self.cells[index].get_or_init(|| Box::pin(self.finish(index))).await
@@ -85,23 +74,8 @@ impl Executor<'_> {
         };
 
         let result = &mut finished.result;
-        let Judgement { verdict, stage, message, mismatches, unchecked, known, printed } = judgement;
-        if let Some(first) = mismatches.first() {
-            // A command that succeeded may print anything; only a failed one's words are a symptom.
-            let log = if matches!(first.check, Check::Exit | Check::Stdout | Check::Stderr | Check::Offload) {
-                printed
-            } else {
-                Vec::new()
-            };
-            let messages = mismatches
-                .iter()
-                .filter(|mismatch| mismatch.stage == first.stage)
-                .flat_map(|mismatch| [mismatch.message.as_bytes(), b"\n"]);
-            result.diagnoses = diagnose(
-                &self.job.plan.diagnoses,
-                &[&log[..], b"\n"].into_iter().chain(messages).collect::<Vec<_>>().concat(),
-            );
-        }
+        let Judgement { verdict, stage, message, mismatches, unchecked, known, diagnoses, .. } = judgement;
+        result.diagnoses = diagnoses;
         (result.verdict, result.stage, result.message) = (verdict, stage, message);
         (result.mismatches, result.unchecked, result.known) = (mismatches, unchecked, known);
         result.seconds =
@@ -149,21 +123,29 @@ impl Executor<'_> {
     async fn build_and_run(&self, index: usize, recipe: &Recipe, finished: &mut Finished) -> Option<Judgement> {
         let (plan, result) = (self.job.plan, &mut finished.result);
         let cell = &plan.cells[index];
-        let mut reached = Vec::new();
-        for (id, done) in recipe.build.iter().zip(self.steps(&recipe.build, &cell.id).await) {
+        let steps = self.steps(&recipe.build, &cell.id).await;
+        for (id, done) in recipe.build.iter().zip(&steps) {
             result.steps.push(done.map_or_else(|| unreached(&plan.steps[*id]), |done| done.record.clone()));
             result.binaries.extend(done.iter().flat_map(|done| done.made.binaries.clone()));
-            reached.extend(done.map(|done| (&plan.steps[*id], &done.made.outcome)));
         }
-
         let reuses = || result.steps.iter().filter_map(|step| step.reuse.as_ref());
         result.cached = reuses().next().is_some() && reuses().all(|reuse| *reuse == Reuse::Reused);
-        let settled = judge::judge_build(cell, recipe, Built { steps: &reached, binaries: &result.binaries });
+
+        let settled = {
+            let reached = recipe
+                .build
+                .iter()
+                .zip(steps)
+                .filter_map(|(id, done)| Some((&plan.steps[*id], done?.made.whole_outcome())));
+            let reached: Vec<_> = reached.collect();
+            let steps: Vec<_> = reached.iter().map(|(step, outcome)| (*step, &**outcome)).collect();
+            judge::judge_build(cell, recipe, Built { steps: &steps, binaries: &result.binaries })
+        };
         let unrun = || Some(judge::judge_unrun(cell, &self.why_not_run(cell, recipe)?));
         if let Some(judgement) = settled.or_else(|| recipe.hindrance.as_ref().map(judge::judge_obstacle)).or_else(unrun)
         {
             result.steps.push(StepResult { stdin: recipe.stdin.clone(), ..unreached(&recipe.run) });
-            return Some(judgement);
+            return Some(judgement.diagnosed(&plan.diagnoses));
         }
         if self.job.goal == Goal::Build {
             if let Tracing::Cupti { probe, .. } = recipe.tracing {
@@ -172,16 +154,10 @@ impl Executor<'_> {
             return None;
         }
 
-        let (execution, judgement) = self.run_until_settled(cell, recipe, &mut result.attempts).await;
-        let record = self.record(&recipe.run, &execution.outcome, &execution.folder);
-        result.steps.push(StepResult { stdin: recipe.stdin.clone(), ..record });
-        if let Some((tally, source)) = execution.tally.as_ref().zip(recipe.tracing.source()) {
-            let log = Some(execution.trace_log.kept()).filter(|log| !log.is_empty());
-            let file = log.and_then(|log| self.job.writer.save_log("trace", &log));
-            result.trace = Trace { file, payload: judge::payload(cell, tally), ..tally.stored(source) };
-        }
-        finished.stdout = execution.outcome.stdout.whole().filter(|_| self.is_reference[index]).map(Into::into);
-        Some(judgement)
+        let attempt = self.run_until_settled(index, recipe, &mut result.attempts).await;
+        result.steps.push(attempt.record);
+        (result.trace, finished.stdout) = (attempt.trace, attempt.stdout);
+        Some(attempt.judgement)
     }
 
     fn why_not_run(&self, cell: &Cell, recipe: &Recipe) -> Option<String> {
@@ -193,58 +169,5 @@ impl Executor<'_> {
             }
             RunPolicy::Auto | RunPolicy::Always => None,
         }
-    }
-
-    async fn reference_output(&self, cell: &Cell) -> Option<Result<(String, Vec<u8>), String>> {
-        let index = match cell.reference? {
-            Reference::Cell(index) => index,
-            Reference::Itself => return None,
-            Reference::Missing => return Some(Err("it selects no cell of this case".to_owned())),
-        };
-        let id = &self.job.plan.cells[index].id;
-        let output = match self.job.earlier_outputs.get(id) {
-            Some(output) => output.clone(),
-            None => {
-                let Finished { result, stdout } = self.cell(index).await;
-                as_reference(result, stdout.clone())
-            }
-        };
-        Some(output.map(|stdout| (id.clone(), stdout)))
-    }
-
-    /// The first failure stands unless a later attempt passes, and such a pass is never a plain one.
-    async fn run_until_settled(&self, cell: &Cell, recipe: &Recipe, attempts: &mut u32) -> (Execution, Judgement) {
-        let reference = self.reference_output(cell).await;
-        let mut attempt = async |sharing| {
-            *attempts += 1;
-            let execution = self.run_program(cell, recipe, sharing).await;
-            let ran =
-                Ran { outcome: &execution.outcome, tally: execution.tally.as_ref(), reference: reference.as_ref() };
-            let judgement = judge::judge_run(cell, recipe, &ran);
-            (execution, judgement)
-        };
-        let failed = |judgement: &Judgement| matches!(judgement.verdict, Verdict::Fail | Verdict::Timeout);
-
-        let mut standing = attempt(if recipe.exclusive { Sharing::Alone } else { Sharing::Shared }).await;
-        let first_failure = standing.1.message.clone();
-        // Its neighbours on the GPU may have starved it of memory or time.
-        let shared_a_gpu = !recipe.exclusive && self.slots.shares_gpus(cell.target);
-        for retry in 0..self.job.plan.limits.retries.saturating_add(shared_a_gpu.into()) {
-            if !failed(&standing.1) || self.job.cancel.is_cancelled() {
-                break;
-            }
-            let (execution, mut judgement) = attempt(Sharing::Alone).await;
-            let first_alone = shared_a_gpu && retry == 0;
-            if judgement.verdict == Verdict::Pass {
-                let how = if first_alone { "with the GPU to itself" } else { "on a retry" };
-                (judgement.verdict, judgement.message) =
-                    (Verdict::Flaky, format!("passed {how}; at first {first_failure}"));
-                return (execution, judgement);
-            }
-            if first_alone {
-                standing = (execution, judgement);
-            }
-        }
-        standing
     }
 }

@@ -2,9 +2,11 @@
 //!
 //! Everything runs on one thread: the work is in the child processes.
 
+mod attempts;
 mod build;
 mod cell;
 mod folder;
+mod made;
 mod program;
 mod reuse;
 mod slots;
@@ -20,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use build::seconds_since;
 pub use cell::unfinished;
-pub use reuse::Made;
+pub use made::{Made, Parked};
 
 use crate::cache::{Cache, Digest};
 use crate::model::{Cell, CellResult, Gpu, Plan, Step, StepKind};
@@ -138,9 +140,12 @@ pub fn earlier_outputs(
         references.filter(|index| chosen.binary_search(index).is_err()).map(|index| &*plan.cells[index].id).collect();
     let output = |result: &CellResult| {
         let stdout = result.execution().and_then(|step| whole_output(folder, &step.stdout));
-        (result.id.clone(), cell::as_reference(result, stdout))
+        // One whose log is masked or gone is run again.
+        let is_lost =
+            stdout.is_none() && result.verdict.is_success() && result.execution().is_some_and(|step| !step.stdout.cut);
+        (!is_lost).then(|| (result.id.clone(), attempts::as_reference(result, stdout)))
     };
-    results.iter().filter(|result| needed.contains(&*result.id)).map(output).collect()
+    results.iter().filter(|result| needed.contains(&*result.id)).filter_map(output).collect()
 }
 
 /// So that no long cell starts when the others are done. Without an earlier time, nvcc's cells go first.

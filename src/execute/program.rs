@@ -10,7 +10,7 @@ use super::slots::Sharing;
 use super::{Event, Executor};
 use crate::judge::Outcome;
 use crate::model::{Cell, Env, Recipe, Stdin, Tracing};
-use crate::process::{Capture, Launch, supervise};
+use crate::process::{Capture, Ending, Launch, supervise};
 use crate::trace::{Reader, Route, Tally};
 
 /// What the probe prints before it ends a program whose events it cannot write.
@@ -18,6 +18,7 @@ const PROBE_LOST_EVENTS: &[u8] = b"offmatrix: cannot write the CUPTI trace";
 
 pub struct Execution {
     pub outcome: Outcome,
+    pub was_held_open: bool,
     pub folder: PathBuf,
     pub tally: Option<Tally>,
     pub trace_log: Capture,
@@ -28,6 +29,7 @@ impl Executor<'_> {
         self.try_program(cell, recipe, sharing).await.unwrap_or_else(|error| Execution {
             outcome: Outcome::fault(format!("could not be run: {error}")),
             folder: self.job.work.to_owned(),
+            was_held_open: false,
             tally: None,
             trace_log: Capture::default(),
         })
@@ -60,7 +62,8 @@ impl Executor<'_> {
             cancel: self.job.cancel,
         };
         let start = Instant::now();
-        let exit = supervise(launch, |bytes| stdout.push(bytes), |bytes| reader.feed(bytes, &mut sink)).await;
+        let Ending { exit, was_held_open } =
+            supervise(launch, |bytes| stdout.push(bytes), |bytes| reader.feed(bytes, &mut sink)).await;
         let seconds = seconds_since(start);
         self.stages.give_back(stage, &step);
         let mut tally = reader.finish(&mut sink).pop();
@@ -72,7 +75,7 @@ impl Executor<'_> {
             tally = read_probe_files(probe_folder.path(), recipe, &mut trace_log)?;
         }
         let outcome = Outcome { exit, stdout, stderr, seconds, made_product: true };
-        Ok(Execution { outcome, folder: folder.to_owned(), tally, trace_log })
+        Ok(Execution { outcome, was_held_open, folder: folder.to_owned(), tally, trace_log })
     }
 
     /// Builds the CUPTI probe if the cell uses it, and returns the folder for its files.

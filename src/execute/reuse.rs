@@ -1,25 +1,14 @@
 //! Runs a build command, or takes its result from the cache.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use super::build::seconds_since;
-use super::{Executor, folder};
+use super::{Executor, Made, folder};
 use crate::cache::{Cache, Digest, Request, Stored, digest};
 use crate::judge::{Outcome, is_out_of_disk};
-use crate::model::{Binary, Exit, Place, Plan, Reuse, Stage, Step, StepId};
+use crate::model::{Exit, Place, Plan, Reuse, Stage, Step, StepId};
 use crate::process::{Capture, Launch, Shell, supervise};
-
-/// How a build step ended, and what it left.
-#[derive(Clone)]
-pub struct Made {
-    pub outcome: Outcome,
-    pub folder: PathBuf,
-    pub binaries: Vec<Binary>,
-    pub products: BTreeMap<String, Digest>,
-    pub reuse: Reuse,
-}
 
 /// A step's name in the cache: its own command and those before it, but not what any of them read.
 pub fn identities(plan: &Plan) -> Vec<Digest> {
@@ -29,13 +18,6 @@ pub fn identities(plan: &Plan) -> Vec<Digest> {
         identities.push(digest(&(&step.command, &step.env, &step.module_env, &step.files, inputs)));
     }
     identities
-}
-
-impl Made {
-    /// Its binaries are yet to be inspected.
-    pub(super) fn new(outcome: Outcome, folder: &Path, products: BTreeMap<String, Digest>, reuse: Reuse) -> Self {
-        Self { outcome, folder: folder.to_owned(), binaries: Vec::new(), products, reuse }
-    }
 }
 
 impl Executor<'_> {
@@ -104,7 +86,7 @@ impl Executor<'_> {
     fn is_worth_keeping(&self, id: StepId, stored: &Stored) -> bool {
         let plan = self.job.plan;
         if stored.status == 0 {
-            return plan.steps[id].product.as_ref().is_none_or(|product| stored.products.contains_key(product));
+            return has_product(&plan.steps[id], stored);
         }
         let cells = plan.cells.iter().filter(|cell| {
             !cell.known.is_empty() && cell.recipe.as_ref().is_ok_and(|recipe| recipe.build.contains(&id))
@@ -122,7 +104,7 @@ impl Executor<'_> {
             capture.push(text.as_bytes());
             capture
         });
-        let made_product = step.product.as_ref().is_none_or(|product| stored.products.contains_key(product));
+        let made_product = has_product(step, &stored);
         let outcome = Outcome { exit: Exit::Code(stored.status), stdout, stderr, seconds: 0.0, made_product };
         Made::new(outcome, folder, stored.products, Reuse::Reused)
     }
@@ -131,8 +113,12 @@ impl Executor<'_> {
         let [mut stdout, mut stderr] = [(); 2].map(|()| Capture::new(self.job.plan.limits.output_limit));
         let start = Instant::now();
         let launch = Launch { step, folder, stdin: None, cancel: self.job.cancel };
-        let exit = supervise(launch, |bytes| stdout.push(bytes), |bytes| stderr.push(bytes)).await;
+        let exit = supervise(launch, |bytes| stdout.push(bytes), |bytes| stderr.push(bytes)).await.exit;
         let made_product = step.product.as_ref().is_none_or(|product| folder.join(product).is_file());
         Outcome { exit, stdout, stderr, seconds: seconds_since(start), made_product }
     }
+}
+
+fn has_product(step: &Step, stored: &Stored) -> bool {
+    step.product.as_ref().is_none_or(|product| stored.products.contains_key(product))
 }

@@ -44,7 +44,7 @@ pub fn check(file: &ExpectedText, evidence: &Evidence, findings: &mut Findings) 
     };
     let actual: Vec<&[u8]> = actual.iter().map(String::as_bytes).collect();
 
-    let mut expected = text::lines(&file.bytes);
+    let mut expected: Vec<_> = text::lines(&file.bytes).collect();
     expected.retain(|line| !line.trim_ascii().is_empty() && !line.starts_with(b"#"));
     if let Some(kind) = KINDS.into_iter().find(|kind| !tally.reports(*kind)) {
         expected.retain(|line| !parts(line).0.parse().is_ok_and(|kind| !tally.reports(kind)));
@@ -56,7 +56,7 @@ pub fn check(file: &ExpectedText, evidence: &Evidence, findings: &mut Findings) 
         (&expected.0, expected.2) == (&actual.0, actual.2)
             && (expected.1 == actual.1 || expected.1 == ANY_NAME || actual.1 == ANY_NAME)
     };
-    if let Some(found) = text::compare_lines(&expected, &actual, agree) {
+    if let Some(found) = text::compare_lines(expected.iter().copied(), actual.iter().copied(), agree) {
         let message = format!("the trace differs from trace_file {}", found.summary);
         findings
             .mismatches

@@ -17,11 +17,15 @@ pub use known::independent;
 pub use text::compare;
 pub use whole::shortfalls;
 
+use crate::diagnose::diagnose;
 use crate::model::{
-    Binary, Cell, Check, Exit, Known, Mismatch, Obstacle, Recipe, Reference, Stage, Step, StreamExpect, Verdict,
+    Binary, Cell, Check, Diagnosis, DiagnosisRule, Exit, Known, Mismatch, Obstacle, Recipe, Reference, Stage, Step,
+    StreamExpect, Verdict,
 };
 use crate::process::Capture;
 use crate::trace::Tally;
+
+const DIAGNOSED_BYTES: usize = 128 * 1024;
 
 /// How one step ended.
 #[derive(Clone)]
@@ -59,6 +63,8 @@ pub struct Built<'a> {
 
 pub struct Ran<'a> {
     pub outcome: &'a Outcome,
+    /// Whether a child of the program might have had more to print.
+    pub was_held_open: bool,
     pub tally: Option<&'a Tally>,
     /// The id and stdout of the cell that `same_as` names, or why there is none.
     pub reference: Option<&'a Result<(String, Vec<u8>), String>>,
@@ -71,11 +77,34 @@ pub struct Judgement {
     pub mismatches: Vec<Mismatch>,
     pub unchecked: Vec<String>,
     pub known: Option<Known>,
-    /// What the failing stage printed.
-    pub printed: Vec<u8>,
+    pub diagnoses: Vec<Diagnosis>,
+    /// What the failing stage printed, until it is diagnosed.
+    printed: Vec<u8>,
 }
 
 impl Judgement {
+    pub fn diagnosed(mut self, rules: &[DiagnosisRule]) -> Self {
+        let printed = std::mem::take(&mut self.printed);
+        let Some(first) = self.mismatches.first() else { return self };
+        // A command that succeeded may print anything; only a failed one's words are a symptom.
+        let is_symptom = matches!(first.check, Check::Exit | Check::Stdout | Check::Stderr | Check::Offload);
+        let mut log = if is_symptom { printed } else { Vec::new() };
+        // A cause stands at the start or the end of a flood, and searching all of it would hold up the run.
+        if log.len() > 2 * DIAGNOSED_BYTES {
+            log.splice(DIAGNOSED_BYTES..log.len() - DIAGNOSED_BYTES, *b"\n");
+        }
+        for mismatch in self.mismatches.iter().filter(|mismatch| mismatch.stage == first.stage) {
+            log.extend([b"\n", mismatch.message.as_bytes()].concat());
+        }
+        log.push(b'\n');
+        Self { diagnoses: diagnose(rules, &log), ..self }
+    }
+
+    /// A pass that took another attempt is never a plain one.
+    pub fn after_a_failure(self, how: &str, first_failure: &str) -> Self {
+        Self { verdict: Verdict::Flaky, message: format!("passed {how}; at first {first_failure}"), ..self }
+    }
+
     fn plain(verdict: Verdict, message: String) -> Self {
         Self {
             verdict,
@@ -84,6 +113,7 @@ impl Judgement {
             mismatches: Vec::new(),
             unchecked: Vec::new(),
             known: None,
+            diagnoses: Vec::new(),
             printed: Vec::new(),
         }
     }
@@ -136,8 +166,9 @@ pub fn judge_run(cell: &Cell, recipe: &Recipe, ran: &Ran) -> Judgement {
     let mut findings = Findings { printed: ran.outcome.printed(), ..Findings::default() };
     let skipped = cell.expect.skip_exit.filter(|status| ran.outcome.exit == Exit::Code((*status).into()));
     // A count of errors can happen to equal that status, and then the output says so.
-    let forbidden =
-        |expect: &StreamExpect, output: &Capture| expect.forbids.iter().any(|pattern| pattern.is_match(&output.kept()));
+    let forbidden = |expect: &StreamExpect, output: &Capture| {
+        expect.forbids.iter().any(|pattern| output.whole().is_none_or(|text| pattern.is_match(text)))
+    };
     let complains =
         || forbidden(&cell.expect.stdout, &ran.outcome.stdout) || forbidden(&cell.expect.stderr, &ran.outcome.stderr);
     if let Some(status) = skipped.filter(|_| !complains()) {
@@ -148,6 +179,11 @@ pub fn judge_run(cell: &Cell, recipe: &Recipe, ran: &Ran) -> Judgement {
     }
     // A rule about the trace is not out of date just because its expectation could not be checked.
     let reached = if findings.unchecked.is_empty() { Stage::Trace } else { Stage::Offload };
+    if ran.was_held_open && [&cell.expect.stdout, &cell.expect.stderr].iter().any(|expect| !expect.forbids.is_empty()) {
+        findings
+            .unchecked
+            .push("forbids: a child that the program left behind was killed before it closed the output".to_owned());
+    }
     if let Some(Reference::Itself) = cell.reference {
         findings
             .unchecked

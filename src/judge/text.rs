@@ -6,7 +6,7 @@ use std::time::Duration;
 use regex::bytes::Regex;
 use similar::TextDiff;
 
-use crate::model::{Tolerance, shortened};
+use crate::model::{Tolerance, bytes_regex, shortened};
 
 const DIFF_LINES: usize = 60;
 /// Lines from the first difference on that the diff may look at.
@@ -19,31 +19,36 @@ pub struct Difference {
 }
 
 /// The lines of a text, however an editor saved it: a byte-order mark, CRLF and the last newline do not count.
-pub fn lines(text: &[u8]) -> Vec<&[u8]> {
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let lines = text.split_inclusive(|byte| *byte == b'\n');
-    lines.map(|line| line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line)).collect()
+    lines.map(|line| line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line))
 }
 
 pub fn compare(expected: &[u8], actual: &[u8], tolerance: Tolerance) -> Option<Difference> {
-    compare_lines(&lines(expected), &lines(actual), |expected, actual| agree(expected, actual, tolerance))
+    compare_lines(lines(expected), lines(actual), |expected, actual| agree(expected, actual, tolerance))
 }
 
-pub fn compare_lines(expected: &[&[u8]], actual: &[&[u8]], agree: impl Fn(&[u8], &[u8]) -> bool) -> Option<Difference> {
-    let agree_at =
-        |at: usize| expected.get(at).zip(actual.get(at)).is_some_and(|(expected, actual)| agree(expected, actual));
-    let first = (0..expected.len().max(actual.len())).find(|at| !agree_at(*at))?;
-    let quoted =
-        |line: Option<&&[u8]>| line.map_or("nothing".into(), |line| format!("\"{}\"", shortened(&shown(line), 100)));
-    let summary =
-        format!("at line {}: got {}, expected {}", first + 1, quoted(actual.get(first)), quoted(expected.get(first)));
+pub fn compare_lines<'a>(
+    expected: impl Iterator<Item = &'a [u8]> + Clone,
+    actual: impl Iterator<Item = &'a [u8]> + Clone,
+    agree: impl Fn(&[u8], &[u8]) -> bool,
+) -> Option<Difference> {
+    let first = expected.clone().zip(actual.clone()).take_while(|(expected, actual)| agree(expected, actual)).count();
+    let start = first.saturating_sub(3);
+    let expected: Vec<_> = expected.skip(start).take(DIFF_WINDOW).collect();
+    let actual: Vec<_> = actual.skip(start).take(DIFF_WINDOW).collect();
+    let (wanted, got) = (expected.get(first - start), actual.get(first - start));
+    wanted.or(got)?;
+    let quoted = |line: Option<&&[u8]>| line.map_or("nothing".into(), |line| format!("\"{}\"", shown(line, 100)));
+    let summary = format!("at line {}: got {}, expected {}", first + 1, quoted(got), quoted(wanted));
 
     // Lines that agree are made equal, so that the diff shows only what fails.
-    let start = first.saturating_sub(3);
-    let window = |lines: &[&[u8]]| start..lines.len().min(first + DIFF_WINDOW);
-    let line_of = |line: &[u8]| shortened(&shown(line), 400) + "\n";
-    let old: String = window(expected).map(|at| line_of(expected[at])).collect();
-    let new: String = window(actual).map(|at| line_of(if agree_at(at) { expected[at] } else { actual[at] })).collect();
+    let agree_at = |at: usize| expected.get(at).is_some_and(|expected| agree(expected, actual[at]));
+    let line_of = |line: &[u8]| shown(line, 400) + "\n";
+    let old: String = expected.iter().map(|line| line_of(line)).collect();
+    let new: String =
+        (0..actual.len()).map(|at| line_of(if agree_at(at) { expected[at] } else { actual[at] })).collect();
     let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new);
 
     let mut text = vec!["--- expected".to_owned(), "+++ actual".to_owned()];
@@ -59,33 +64,35 @@ pub fn compare_lines(expected: &[&[u8]], actual: &[&[u8]], agree: impl Fn(&[u8],
 }
 
 /// Bytes that are not UTF-8 are spelt out, so that lines which differ never look alike.
-fn shown(line: &[u8]) -> String {
-    line.utf8_chunks()
+fn shown(line: &[u8], characters: usize) -> String {
+    let chunks = line[..line.len().min(4 * characters + 4)].utf8_chunks();
+    let text: String = chunks
         .map(|chunk| format!("{}{}", chunk.valid().replace('\r', "\\r"), chunk.invalid().escape_ascii()))
-        .collect()
+        .collect();
+    shortened(&text, characters)
 }
 
 fn agree(expected: &[u8], actual: &[u8], tolerance: Tolerance) -> bool {
     if expected == actual || tolerance == Tolerance::default() {
         return expected == actual;
     }
-    let (expected, actual) = (tokens(expected), tokens(actual));
-    expected.len() == actual.len()
-        && expected.iter().zip(actual).all(|(expected, actual)| match (number(expected), number(actual)) {
+    tokens(expected).count() == tokens(actual).count()
+        && tokens(expected).zip(tokens(actual)).all(|(expected, actual)| match (number(expected), number(actual)) {
             (Some(expected), Some(actual)) => {
                 (expected - actual).abs() <= tolerance.absolute.max(tolerance.relative * expected.abs())
             }
-            _ => *expected == actual,
+            _ => expected == actual,
         })
 }
 
 /// Numbers, words and single marks. Blanks only separate them, because columns shift with the digits.
-fn tokens(line: &[u8]) -> Vec<&[u8]> {
+fn tokens(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s-u)0[xX][0-9a-fA-F]+|[0-9]+(?:\.[0-9]+){2,}|[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?|\w+|[^ \t]")
-            .expect("a built-in regular expression is valid")
+        bytes_regex(
+            r"(?s-u)0[xX][0-9a-fA-F]+|[0-9]+(?:\.[0-9]+){2,}|[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?|\w+|[^ \t]",
+        )
     });
-    TOKEN.find_iter(line).map(|token| token.as_bytes()).collect()
+    TOKEN.find_iter(line).map(|token| token.as_bytes())
 }
 
 fn number(token: &[u8]) -> Option<f64> {

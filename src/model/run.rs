@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -380,4 +380,19 @@ impl Output {
     pub fn is_empty(&self) -> bool {
         self.bytes == 0
     }
+}
+
+/// Runs are stored as JSON, which cannot hold every path.
+pub fn storable(path: &Path) -> anyhow::Result<&Path> {
+    anyhow::ensure!(path.to_str().is_some(), "the path {} is not UTF-8; rename it, or use another", path.display());
+    Ok(path)
+}
+
+/// `known` is the newest format of its kind that this program reads.
+pub fn check_format(format: u32, known: u32) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        format <= known,
+        "it has format {format}, and this offmatrix reads up to {known}; install a newer one"
+    );
+    Ok(())
 }

@@ -81,6 +81,11 @@ pub fn regex(pattern: &'static str) -> regex::Regex {
     regex::Regex::new(pattern).expect("a built-in regular expression is valid")
 }
 
+/// Likewise, for text that need not be UTF-8.
+pub fn bytes_regex(pattern: &'static str) -> regex::bytes::Regex {
+    regex::bytes::Regex::new(pattern).expect("a built-in regular expression is valid")
+}
+
 /// "1 cell", "2 cells", "2 launches".
 pub fn counted(count: impl fmt::Display, noun: &str) -> String {
     let count = count.to_string();

@@ -151,6 +151,11 @@ impl Verdict {
         self <= Self::Xpass
     }
 
+    /// Whether it failed in a way that no rule excuses.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Fail | Self::Timeout)
+    }
+
     /// Whether the program ran and met every expectation.
     pub fn is_success(self) -> bool {
         matches!(self, Self::Pass | Self::Flaky)

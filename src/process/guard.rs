@@ -11,12 +11,11 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 
+use super::GRACE;
 use super::table::{Process, pid};
 
 /// The hidden command by which this same program becomes the guard.
 pub const GUARD_COMMAND: &str = "guard";
-/// Between TERM and KILL: time for a launcher to take its ranks down.
-const GRACE: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(20);
 
 pub struct Guard(Child);
@@ -78,7 +77,7 @@ pub fn guard() {
 
 fn end_all(marker: &str, mut groups: HashSet<Pid>) {
     let (start, mut ours) = (Instant::now(), HashSet::new());
-    while start.elapsed() < 5 * GRACE {
+    while start.elapsed() < 3 * GRACE {
         let mut alive = Process::all();
         alive.retain(|process| !process.is_dead);
         // Once a group is empty, its number may go to a stranger.

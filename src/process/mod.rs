@@ -10,5 +10,8 @@ mod ward;
 pub use ask::{Answer, Shell};
 pub use capture::Capture;
 pub use guard::{GUARD_COMMAND, guard};
-pub use supervise::{Launch, supervise};
+pub use supervise::{Ending, Launch, supervise};
 pub use ward::dismiss_guard;
+
+/// Between TERM and KILL: time for a launcher to take its ranks down.
+const GRACE: std::time::Duration = std::time::Duration::from_secs(2);

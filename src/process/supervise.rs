@@ -13,14 +13,11 @@ use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::Shell;
 use super::ward::{MARKER, Ward};
+use super::{GRACE, Shell};
 use crate::model::{Exit, Step};
 
-/// Between TERM and KILL: time for a launcher to take its ranks down.
-const GRACE: Duration = Duration::from_secs(2);
-/// How long the pipes may stay open once the group is dead. Only a child that left
-/// its group and cleared its environment can still hold them.
+/// How long the pipes may stay open after the command's exit: a `tee` of its own may still be writing.
 const DRAIN: Duration = Duration::from_secs(1);
 
 pub struct Launch<'a> {
@@ -30,26 +27,38 @@ pub struct Launch<'a> {
     pub cancel: &'a CancellationToken,
 }
 
-pub async fn supervise(launch: Launch<'_>, on_stdout: impl FnMut(&[u8]), on_stderr: impl FnMut(&[u8])) -> Exit {
+pub struct Ending {
+    pub exit: Exit,
+    /// Whether a child that it left behind still held its output when that child was killed.
+    pub was_held_open: bool,
+}
+
+impl From<Exit> for Ending {
+    fn from(exit: Exit) -> Self {
+        Self { exit, was_held_open: false }
+    }
+}
+
+pub async fn supervise(launch: Launch<'_>, on_stdout: impl FnMut(&[u8]), on_stderr: impl FnMut(&[u8])) -> Ending {
     if launch.cancel.is_cancelled() {
-        return interrupted();
+        return interrupted().into();
     }
     let (mut child, ward) = match spawn(&launch).await {
         Ok(started) => started,
-        Err(error) => return Exit::Fault(format!("could not be started: {error}")),
+        Err(error) => return Exit::Fault(format!("could not be started: {error}")).into(),
     };
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let mut pipes = pin!(async { tokio::try_join!(pump(stdout, on_stdout), pump(stderr, on_stderr)) });
-    let mut ending = pin!(wait(child, ward, &launch));
+    let mut ending = pin!(wait(child, &ward, &launch));
 
     // The exit and the pipes are awaited apart: either may come long before the other.
     let (exit, read) = tokio::select! {
-        read = &mut pipes => (ending.await, read),
-        exit = &mut ending => (exit, timeout(DRAIN, pipes).await.unwrap_or(Ok(((), ())))),
+        read = &mut pipes => (ending.await, Some(read)),
+        exit = &mut ending => (exit, timeout(DRAIN, pipes).await.ok()),
     };
     match read {
-        Ok(_) => exit,
-        Err(error) => Exit::Fault(format!("had output that could not be read: {error}")),
+        Some(Err(error)) => Exit::Fault(format!("had output that could not be read: {error}")).into(),
+        _ => Ending { exit, was_held_open: read.is_none() },
     }
 }
 
@@ -93,7 +102,7 @@ async fn spawn(launch: &Launch<'_>) -> io::Result<(Child, Ward)> {
     start()
 }
 
-async fn wait(mut child: Child, ward: Ward, launch: &Launch<'_>) -> Exit {
+async fn wait(mut child: Child, ward: &Ward, launch: &Launch<'_>) -> Exit {
     let limit = launch.step.timeout;
     let stopped = tokio::select! {
         biased;

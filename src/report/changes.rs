@@ -90,7 +90,12 @@ pub fn compare(old: &Run, new: &Run) -> Comparison {
         after,
     };
 
+    // A run that was killed never said which of its failures were new.
+    let is_unreported = old.comparison.is_none() && old.cells.iter().any(|cell| cell.interrupted);
     let present = new.cells.iter().filter_map(|cell| match old_cells.get(cell.id.as_str()) {
+        Some(old) if is_unreported && fails(old) && fails(cell) => {
+            Some(change(cell, ChangeKind::NewlyFailing, None, Some(cell.outcome())))
+        }
         Some(old) => classify(old, cell).map(|(kind, before, after)| change(cell, kind, Some(before), Some(after))),
         None if cell.verdict.is_unexpected() => {
             Some(change(cell, ChangeKind::NewlyFailing, None, Some(cell.outcome())))

@@ -1,5 +1,7 @@
 //! The run folder and the work folder. Nothing here removes or overwrites what offmatrix did not write.
 
+mod claim;
+mod destination;
 mod open;
 mod runs;
 mod secrets;
@@ -12,12 +14,14 @@ use std::path::Path;
 
 use anyhow::Context;
 
+pub use claim::Claim;
+pub use destination::Destination;
 pub use open::{Extent, extent, folder_of, holds_a_run, open, whole_output};
 pub use runs::{Runs, new_id};
 pub use secrets::{mask_quotations, masked, secret_in};
 pub use tree::entries_below;
 pub use work::WorkFolder;
-pub use writer::{Destination, RunWriter};
+pub use writer::RunWriter;
 
 pub const RESULTS: &str = "results.json";
 pub const HTML: &str = "report.html";
@@ -26,6 +30,8 @@ pub const JUNIT: &str = "junit.xml";
 /// The run with every cell unfinished, then one line for each cell as it ends.
 const JOURNAL: &str = "journal.jsonl";
 const LOGS: &str = "logs";
+/// Starts the name of a file that is being written.
+const HALF_WRITTEN: &str = ".offmatrix-new-";
 /// Says that the names above are ours in this folder.
 const MARKER: &str = ".offmatrix-run";
 
@@ -44,8 +50,10 @@ pub fn publish(path: &Path, write: impl FnOnce(&mut dyn Write) -> anyhow::Result
 
     let attempt = || {
         let permissions = std::fs::Permissions::from_mode(0o666);
-        let file =
-            tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
+        let file = tempfile::Builder::new()
+            .prefix(HALF_WRITTEN)
+            .permissions(permissions)
+            .tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
         let mut buffered = BufWriter::with_capacity(128 * 1024, file);
         write(&mut buffered)?;
         buffered.into_inner().map_err(|error| error.into_error())?.persist(path).map_err(|error| error.error)?;

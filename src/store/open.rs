@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use serde::Deserialize;
 
 use super::{JOURNAL, RESULTS};
-use crate::model::{CellResult, Output, RUN_FORMAT, Run};
+use crate::model::{CellResult, Output, RUN_FORMAT, Run, check_format};
 
 pub fn holds_a_run(path: &Path) -> bool {
     path.is_file() || [RESULTS, JOURNAL].iter().any(|name| path.join(name).exists())
@@ -78,11 +78,9 @@ fn parse_run(json: &[u8]) -> anyhow::Result<Run> {
         Ok(run) => run.format,
         Err(_) => serde_json::from_slice::<Header>(json)?.format,
     };
-    match format {
-        0 => bail!("it is not the result of a run"),
-        1..=RUN_FORMAT => Ok(run?),
-        _ => bail!("it has format {format}, and this offmatrix reads up to {RUN_FORMAT}; install a newer one"),
-    }
+    ensure!(format > 0, "it is not the result of a run");
+    check_format(format, RUN_FORMAT)?;
+    Ok(run?)
 }
 
 fn parse_journal(journal: &[u8]) -> anyhow::Result<Run> {

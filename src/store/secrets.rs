@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -28,6 +29,10 @@ static SECRETS: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
         let is_path = || Path::new(&value).is_absolute() && Path::new(&value).exists();
         if is_secret(&name.to_uppercase()) && !is_path() {
             let lines = value.as_bytes().split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+            // Messages shorten what looks like a path to its last part.
+            let last_part =
+                value.as_bytes().strip_prefix(b"/").and_then(|path| path.rsplit(|byte| *byte == b'/').next());
+            let lines = lines.chain(last_part);
             secrets.extend(lines.filter(|line| line.len() >= SHORTEST).map(|line| (name.to_string(), line.to_owned())));
         }
     }
@@ -54,30 +59,40 @@ pub fn secret_in(file: &Path) -> io::Result<Option<&'static str>> {
 }
 
 pub fn masked(bytes: &[u8]) -> Cow<'_, [u8]> {
-    SECRETS.iter().fold(bytes.into(), |text, (_, value)| replaced(text, value, MASK))
+    SECRETS.iter().fold(bytes.into(), |text, (_, secret)| {
+        let (mut result, mut done) = (Vec::new(), 0);
+        for place in places(&text, secret) {
+            if place.start >= done {
+                result.extend([&text[done..place.start], MASK].concat());
+            }
+            done = done.max(place.end);
+        }
+        if done == 0 { text } else { [&result, &text[done..]].concat().into() }
+    })
 }
 
-fn replaced<'a>(text: Cow<'a, [u8]>, old: &[u8], new: &[u8]) -> Cow<'a, [u8]> {
-    let (mut result, mut done) = (Vec::new(), 0);
-    for start in memmem::find_iter(&text, old) {
-        result.extend([&text[done..start], new].concat());
-        done = start + old.len();
-    }
-    if done == 0 { text } else { [&result, &text[done..]].concat().into() }
-}
-
-/// A message may have shortened the line that it quotes, in the middle of a secret.
-fn mask_text(text: &mut String) {
-    if SECRETS.is_empty() {
-        return;
-    }
-    let pieces = text.split('…').map(|piece| {
-        let piece = masked(piece.as_bytes());
-        let starts = SECRETS.iter().flat_map(|(_, value)| (SHORTEST..value.len()).rev().map(|end| &value[..end]));
-        let cut = starts.filter_map(|start| piece.strip_suffix(start)).next().map(|before| [before, MASK].concat());
-        String::from_utf8_lossy(cut.as_deref().unwrap_or(&piece)).into_owned()
+/// In order. Output and messages mark what they leave out with an ellipsis, and a secret may be cut in two there.
+fn places(text: &[u8], secret: &[u8]) -> Vec<Range<usize>> {
+    let from_start = memmem::find_iter(text, &secret[..SHORTEST]).filter_map(|start| {
+        let end = start + text[start..].iter().zip(secret).take_while(|(a, b)| a == b).count();
+        let is_cut = ["…", "\n[…"].iter().any(|mark| text[end..].starts_with(mark.as_bytes()));
+        is_cut.then_some(start..end)
     });
-    *text = pieces.collect::<Vec<_>>().join("…");
+    let from_end = memmem::find_iter(text, &secret[secret.len() - SHORTEST..]).filter_map(|last| {
+        let end = last + SHORTEST;
+        let start = end - text[..end].iter().rev().zip(secret.iter().rev()).take_while(|(a, b)| a == b).count();
+        text[..start].ends_with("…]\n".as_bytes()).then_some(start..end)
+    });
+    let whole = memmem::find_iter(text, secret).map(|start| start..start + secret.len());
+    let mut places: Vec<_> = whole.chain(from_start).chain(from_end).collect();
+    places.sort_by_key(|place| place.start);
+    places
+}
+
+fn mask_text(text: &mut String) {
+    if let Cow::Owned(changed) = masked(text.as_bytes()) {
+        *text = String::from_utf8_lossy(&changed).into_owned();
+    }
 }
 
 /// Masks all that a result quotes from its commands' output, but for the output itself.

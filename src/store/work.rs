@@ -8,6 +8,7 @@ use anyhow::Context;
 
 use super::is_locked;
 use crate::cache;
+use crate::model::storable;
 
 const DEFAULT_NAME: &str = ".offmatrix";
 const PREFIX: &str = "run-";
@@ -42,7 +43,7 @@ impl WorkFolder {
             if root.ends_with(DEFAULT_NAME) && !root.join(".gitignore").exists() {
                 std::fs::write(root.join(".gitignore"), "*\n")?;
             }
-            std::io::Result::Ok(tempfile::Builder::new().prefix(PREFIX).tempdir_in(root.canonicalize()?)?.keep())
+            anyhow::Ok(tempfile::Builder::new().prefix(PREFIX).tempdir_in(storable(&root.canonicalize()?)?)?.keep())
         };
         attempt().with_context(|| format!("cannot make a folder in {}; name another with --work-dir", root.display()))
     }

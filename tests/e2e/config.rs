@@ -125,3 +125,13 @@ fn a_known_rule_that_selects_no_cell_is_reported() {
     project.offmatrix("run").exits(0).prints(note);
     assert!(!project.offmatrix("list --only toolchain=absent").stderr.contains("known rule"));
 }
+
+#[test]
+fn a_glob_survives_odd_neighbours_and_reports_a_broken_link() {
+    let project =
+        Project::new(&[HOST, "[cases.t]\nmodel = 'none'\neach = './t/*.c'"]).file("t/a.c", "").file("t/.hidden.c", "");
+    project.shell(r#"touch "t/$(printf 'caf\351').txt""#);
+    assert_eq!(project.offmatrix("list").exits(0).stdout, "t/a/host\n");
+    project.shell("ln -s gone.c t/b.c");
+    project.offmatrix("list").exits(2).complains("b.c, which is a broken link");
+}

@@ -182,3 +182,35 @@ fn a_program_that_gets_the_jobs_signal_first_is_not_judged_by_it() {
 fn under_nohup_a_hangup_changes_nothing() {
     as_program("kill -HUP $PPID; sleep 0.2", "").launched_by(&["nohup"]).run("", 0).all(2, "pass");
 }
+
+#[test]
+fn what_a_programs_own_filter_prints_after_its_exit_is_judged() {
+    let project = as_program("echo FAIL | (sleep 0.2; cat) &", "expect.stdout_forbids = 'FAIL'");
+    project.run("a", 1).has("a/host", "fail output", "forbidden: FAIL");
+    let cells = as_program("sleep 600 &", "expect.stdout_forbids = 'FAIL'").run("a", 0);
+    assert_holds(cells.get("a/host")["unchecked"][0].as_str().unwrap(), "killed before it closed the output");
+}
+
+#[test]
+fn a_skip_is_not_believed_if_a_complaint_may_have_been_cut_off() {
+    let rest = "expect = { skip_exit = 77, stdout_forbids = 'FAIL' }\n[run]\noutput_limit = 1024";
+    as_program("seq 1000; echo FAIL; seq 100000; exit 77", rest).run("", 1).has("a/host", "fail run", "77");
+}
+
+#[test]
+fn many_commands_that_print_much_take_little_memory_together() {
+    let values: String = (0..24).map(|n| format!("axes.n.v{n}.flags = '-DN={n}'\n")).collect();
+    let flood = "yes 'a line that is printed again and again' | head -c 5000000";
+    let empty_lines =
+        as_program("yes '' | head -c 4000000", "expect.stdout_file = 'lines'").file("lines", "\n".repeat(4_000_000));
+    for (project, status) in [
+        (as_program(&format!("{flood}; exit 1"), &format!("{values}[run]\nretries = 1")), 1),
+        (as_compiler(flood, &values), 0),
+        (empty_lines, 0),
+    ] {
+        let mut run = project.start("run -j2 a");
+        let megabytes = run.peak_megabytes();
+        assert!((1..100).contains(&megabytes), "{megabytes} MB");
+        run.end().exits(status);
+    }
+}

@@ -111,3 +111,34 @@ fn a_regression_is_still_one_after_a_resume() {
         project.offmatrix(&format!("run --resume reports/latest {again}")).exits(1).prints("Newly failing");
     }
 }
+
+#[test]
+fn a_run_that_stopped_before_its_plan_is_not_resumed_as_the_one_before() {
+    let project = Project::running("", "");
+    project.run("", 0);
+    project.offmatrix("run --only n=1").exits(2);
+    project.offmatrix("run --resume reports/latest").exits(2).complains("stopped before it had a plan");
+    project.run("", 0);
+    project.run("--resume reports/latest", 0);
+}
+
+#[test]
+fn a_copied_project_and_a_cases_own_build_are_checked_for_changes_too() {
+    let project =
+        Project::new(&[HOST, "[cases.a]\nmodel = 'none'\nbuild = [['gcc', '{source_dir}/a.c']]\nprogram = 'a.out'"]);
+    let (project, copy) = (project.file("a.c", c_program("")), Project::empty());
+    project.run("", 0);
+    project.shell(&format!("cp -a . '{}'", copy.path("").display()));
+    copy.file("a.c", c_program("return 1;")).offmatrix("run --resume reports/latest").exits(2).complains("a source");
+}
+
+#[test]
+fn a_failure_that_a_killed_night_never_reported_is_new_the_next_night() {
+    let project = gated(1, "[[adjust]]\nwhen.n = 'quick-1'\nexpect.exit = 1");
+    let nightly = "run -j2 --baseline night --out night --regressions-only";
+    project.start(nightly).until_it_says("[1/").signal(Signal::KILL).end();
+    project.write("gate", "");
+    project.offmatrix(nightly).exits(1).prints("Newly failing");
+    project.offmatrix(nightly).exits(0).prints("Still failing");
+    project.offmatrix("run --failed --out night").exits(1).prints("1 cell: 1 fail");
+}

@@ -121,3 +121,13 @@ fn no_secret_of_the_environment_is_stored_even_if_a_command_prints_it() {
     project.offmatrix("bundle --out b.bundle").exits(3).complains("holds the value of DEPLOY_TOKEN");
     assert!(!project.path("b.bundle").exists());
 }
+
+#[test]
+fn no_large_part_of_a_secret_is_stored_where_it_was_cut_or_taken_for_a_path() {
+    let body = r#"const char *secret = getenv("CLOUD_SECRET"); printf("%1004s%s%9999s%s%65516s", "", secret, "", secret, "");
+        fprintf(stderr, "error: %s\n", secret); return 1;"#;
+    let project = Project::running(body, "[run]\noutput_limit = 1024");
+    let project = project.env("CLOUD_SECRET", "/Zq0Zq1Zq2/Zq3Zq4Zq5Zq6Zq7Zq8");
+    project.run("", 1).has("a/host", "fail run", "error: ***");
+    project.shell("! grep -r Zq reports");
+}

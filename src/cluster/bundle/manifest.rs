@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Digest;
@@ -77,10 +77,7 @@ pub fn check_format(json: &[u8]) -> anyhow::Result<()> {
     struct Header {
         format: u32,
     }
-    match serde_json::from_slice::<Header>(json).context("it is damaged")?.format {
-        1..=FORMAT => Ok(()),
-        format => bail!("it has format {format}, and this offmatrix reads up to {FORMAT}; install a newer one"),
-    }
+    crate::model::check_format(serde_json::from_slice::<Header>(json).context("it is damaged")?.format, FORMAT)
 }
 
 impl Manifest {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 
-use super::manifest::{Build, Log, Manifest, ROOT, step_folder};
+use super::manifest::{Build, Manifest, ROOT, step_folder};
 use crate::cache::{Digest, digest};
-use crate::execute::Made;
+use crate::execute::{Made, Parked};
 use crate::judge::Outcome;
 use crate::model::{Machine, Obstacle, Plan, Recipe, Stdin, ToolchainInfo, Tracing};
 use crate::process::{Capture, Shell};
@@ -49,8 +49,8 @@ pub fn open(root: &Path) -> anyhow::Result<Opened> {
         }
     }
 
-    let built = builds.into_iter().enumerate().map(|(id, build)| build.map(|build| made(build, root, id)).transpose());
-    Ok(Opened { built: built.collect::<anyhow::Result<_>>()?, plan, machine, contents: digest(&files) })
+    let built = builds.into_iter().enumerate().map(|(id, build)| Some(made(build?, root, id)));
+    Ok(Opened { built: built.collect(), plan, machine, contents: digest(&files) })
 }
 
 fn other_architecture(toolchain: &ToolchainInfo, machine: &Machine) -> Option<String> {
@@ -83,16 +83,10 @@ fn settle_in(recipe: &mut Recipe, root: &str) {
         absent.map(|program| Obstacle::Missing(format!("{program} was not found where the bundle was run")));
 }
 
-fn made(build: Build, root: &Path, step: usize) -> anyhow::Result<Made> {
-    let capture = |log: Log| {
-        let kept = log.file.map(|file| std::fs::read(root.join(file))).transpose();
-        anyhow::Ok(Capture::restored(
-            kept.context("the bundle lacks a build's log")?.unwrap_or_default(),
-            log.bytes,
-            log.cut,
-        ))
-    };
+fn made(build: Build, root: &Path, step: usize) -> Made {
     let Build { exit, seconds, reuse, made_product, stdout, stderr, products, binaries } = build;
-    let outcome = Outcome { exit, stdout: capture(stdout)?, stderr: capture(stderr)?, seconds, made_product };
-    Ok(Made { outcome, folder: root.join(step_folder(step)), binaries, products, reuse })
+    let parked = [&stdout, &stderr].map(|log| Some(Parked { file: root.join(log.file.as_ref()?), is_cut: log.cut }));
+    let [stdout, stderr] = [stdout, stderr].map(|log| Capture::restored(Vec::new(), log.bytes, log.bytes > 0));
+    let outcome = Outcome { exit, stdout, stderr, seconds, made_product };
+    Made { outcome, parked, folder: root.join(step_folder(step)), binaries, products, reuse }
 }

@@ -122,6 +122,7 @@ impl Packer<'_> {
     }
 
     fn build(&mut self, id: StepId, made: &Made) -> Build {
+        let outcome = made.whole_outcome();
         let mut log = |kind: &str, capture: &Capture| {
             let file = (capture.total() > 0).then(|| PathBuf::from(format!("logs/{id}.{kind}")));
             if let Some(file) = &file {
@@ -136,8 +137,8 @@ impl Packer<'_> {
             seconds: made.outcome.seconds,
             reuse: made.reuse.clone(),
             made_product: made.outcome.made_product,
-            stdout: log("stdout", &made.outcome.stdout),
-            stderr: log("stderr", &made.outcome.stderr),
+            stdout: log("stdout", &outcome.stdout),
+            stderr: log("stderr", &outcome.stderr),
             products: made.products.clone(),
             binaries: made.binaries.clone(),
         }
