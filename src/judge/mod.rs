@@ -17,6 +17,8 @@ pub use known::independent;
 pub use text::compare;
 pub use whole::shortfalls;
 
+use std::path::Path;
+
 use crate::diagnose::diagnose;
 use crate::model::{
     Binary, Cell, Check, Diagnosis, DiagnosisRule, Exit, Known, Mismatch, Obstacle, Recipe, Reference, Stage, Step,
@@ -63,6 +65,8 @@ pub struct Built<'a> {
 
 pub struct Ran<'a> {
     pub outcome: &'a Outcome,
+    /// Where it ran.
+    pub folder: &'a Path,
     /// Whether a child of the program might have had more to print.
     pub was_held_open: bool,
     pub tally: Option<&'a Tally>,

@@ -17,7 +17,8 @@ pub fn check(cell: &Cell, ran: &Ran, findings: &mut Findings) -> bool {
         )
     });
     let (expect, outcome) = (&cell.expect, ran.outcome);
-    let stderr = String::from_utf8_lossy(&outcome.stderr.kept()).into_owned();
+    // The folder has a new name in every run, and `headline` cannot tell where one with a space ends.
+    let stderr = String::from_utf8_lossy(&outcome.stderr.kept()).replace(&format!("{}/", ran.folder.display()), "");
     let ending = format!("the program {}", outcome.exit);
     let with_cause = |ending: String| match headline(&stderr) {
         Some(cause) => {

@@ -1,5 +1,7 @@
 //! Takes the machine out of a run, so that its reports can be published.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -13,6 +15,11 @@ pub fn redact(mut run: Run) -> anyhow::Result<Run> {
     (run.machine.host, run.slurm) = Default::default();
     run.machine.env.retain(|name, _| !name.ends_with("VISIBLE_DEVICES"));
     run.machine.gpus.iter_mut().enumerate().for_each(|(index, gpu)| gpu.id = index.to_string());
+    // By name, since the pattern below cannot tell where a path with a space in it ends.
+    let folders = run.cells.iter().flat_map(|cell| &cell.steps).filter_map(|step| step.folder.as_deref());
+    let is_work = |folder: &&Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("run-"));
+    let work: BTreeSet<String> =
+        folders.filter_map(|folder| Some(folder.ancestors().find(is_work)?.display().to_string())).collect();
     for cell in &mut run.cells {
         (cell.trace.file, cell.host) = (None, None);
         for step in &mut cell.steps {
@@ -27,7 +34,10 @@ pub fn redact(mut run: Run) -> anyhow::Result<Run> {
     visit(&mut json, &|text| {
         static FOLDERS: LazyLock<Regex> =
             LazyLock::new(|| regex(r#"(^|[\s'"`‘=,:(\[]|-[IL])(?:/+[\w.+@~-]+)+/+([\w.+@~-]+)"#));
-        let text = project.as_ref().map_or(text.to_owned(), |project| text.replace(project, ""));
+        let text = work.iter().fold(text.to_owned(), |text, folder| text.replace(folder, "…"));
+        let text = project
+            .iter()
+            .fold(text, |text, project| text.replace(&format!("…/bundle/project{project}"), "").replace(project, ""));
         let text = FOLDERS.replace_all(&text, "${1}…/$2");
         host.as_ref().map_or(text.to_string(), |host| host.replace_all(&text, "${1}machine$2").into_owned())
     });

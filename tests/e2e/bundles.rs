@@ -263,3 +263,15 @@ fn a_bundle_that_is_damaged_newer_or_would_escape_is_refused() {
     }
     there.file("same.bundle", archive(&good)).run("--bundle same.bundle", 0);
 }
+
+#[test]
+fn a_bundles_run_is_redacted_of_both_machines_paths() {
+    need!(Gfortran);
+    let project = Project::new(&[HOST, "[cases.a]\nmodel = 'none'\nmain = 'a.f90'\nargs = ['{source_dir}/a.f90']"]);
+    let there = shipped(&project.file("a.f90", "print *, 1\nend"), "");
+    there.run("--bundle a.bundle", 0);
+    there.offmatrix("report reports/latest --redact --out public").exits(0);
+    there.offmatrix("show a/host --run public").prints("./main a.f90");
+    let results = there.read("public/results.json");
+    assert!(results.contains("LD_LIBRARY_PATH") && !results.contains(".offmatrix/"), "{results}");
+}

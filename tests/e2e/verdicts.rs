@@ -162,3 +162,9 @@ fn no_program_finds_what_another_or_an_earlier_attempt_wrote() {
     let body = r#"return access("left", F_OK) ? !!fopen("left", "w") : 0;"#;
     Project::running(body, "[run]\nretries = 1").run("", 1).all(1, "fail run");
 }
+
+#[test]
+fn a_message_does_not_name_the_folder_of_the_run() {
+    let project = Project::running(r#"fprintf(stderr, "error: %s/data is bad", getenv("PWD")); return 1;"#, "");
+    project.run("", 1).has("a/host", "fail run", "status 1: error: data is bad");
+}
