@@ -23,6 +23,10 @@ fn hex(hasher: &blake3::Hasher) -> Digest {
     hasher.finalize().to_hex()[..32].to_owned()
 }
 
+pub fn is_digest(text: &str) -> bool {
+    text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 pub fn digest(value: &impl Serialize) -> Digest {
     let mut hasher = blake3::Hasher::new();
     // A hasher takes any bytes, and every value given here has a JSON form.

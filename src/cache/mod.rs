@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use entry::{Stored, link_or_copy};
-pub use inputs::{Digest, digest, digest_bytes, digest_file};
+pub use inputs::{Digest, digest, digest_bytes, digest_file, is_digest};
 pub use tidy::remove;
 pub use watch::Watch;
 

@@ -3,16 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::FOLDER;
 use super::entry::{MANIFEST, UNFINISHED_PREFIX};
+use super::{FOLDER, is_digest};
 
 /// An unfinished entry older than this was left by a kill.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
 fn entries(cache: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let is_ours = |name: &str| {
-        name.starts_with(UNFINISHED_PREFIX) || name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
-    };
+    let is_ours = |name: &str| name.starts_with(UNFINISHED_PREFIX) || is_digest(name);
     let entries = cache.read_dir().into_iter().flatten().flatten();
     entries.filter(move |entry| is_ours(&entry.file_name().to_string_lossy())).map(|entry| entry.path())
 }

@@ -68,8 +68,9 @@ pub fn run(args: &Args) -> Outcome {
     };
     let request = request(args, &baseline, resumed.as_ref())?;
     let shard = args.shard.or(resumed.as_ref().and_then(Resumed::shard));
-    let (runs, work_root) = (Runs::beside(&matrix.home()), args.building.work.path(&matrix.home()));
-    let cache_root = args.building.cache_root(&matrix.home());
+    let home = matrix.home();
+    let (runs, work_root) = (Runs::beside(&home), args.building.work.path(&home));
+    let cache_root = args.building.cache_root(&home);
 
     // Read before anything is written, because the run may go to the very folder that holds it.
     let compared = baseline.open_if_there(shard)?;

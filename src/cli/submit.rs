@@ -49,8 +49,7 @@ impl Submitter<'_> {
             Err(error) => {
                 // sbatch may have lost only the answer.
                 let _ = array.cancel();
-                WorkFolder::release(&array.folder);
-                run.slurm.iter_mut().for_each(|submission| submission.folder = None);
+                array.close(run);
                 let unfinished = run.cells.iter_mut().filter(|cell| cell.interrupted);
                 unfinished.for_each(|cell| cell.message = format!("the job could not be submitted: {error:#}"));
                 Ok(())

@@ -15,6 +15,7 @@ use super::format::{File, SCHEMA};
 use super::lower::lower;
 use super::problem::{Document, Place, Problems};
 use super::{Matrix, real_path, shapes::Name};
+use crate::cache::digest_bytes;
 use crate::model::storable;
 
 const FILE_SIZE_LIMIT: u64 = 16 * 1024 * 1024;
@@ -35,12 +36,12 @@ fn load_document(document: Document) -> anyhow::Result<Matrix> {
     let path = document.path.clone();
     let mut loader = Loader::default();
     loader.visit(Arc::new(document));
-    let Loader { files, mut problems, unreadable, hasher, .. } = loader;
+    let Loader { files, mut problems, unreadable, meaning, .. } = loader;
     // Without all of its files, a matrix would also seem to misuse every name that they define.
     if unreadable {
         return Err(problems.into());
     }
-    let matrix = Matrix { digest: hasher.finalize().to_hex()[..32].to_owned(), ..lower(path, &files, &mut problems) };
+    let matrix = Matrix { digest: digest_bytes(&meaning), ..lower(path, &files, &mut problems) };
     if !problems.is_empty() {
         return Err(problems.into());
     }
@@ -90,7 +91,8 @@ struct Loader {
     unreadable: bool,
     seen: HashSet<PathBuf>,
     including: Vec<PathBuf>,
-    hasher: blake3::Hasher,
+    /// What the files say, for the matrix's digest.
+    meaning: Vec<u8>,
 }
 
 impl Loader {
@@ -149,9 +151,7 @@ impl Loader {
         let name = document.path.file_name().unwrap_or_default().to_string_lossy();
         let mut conformer = Conformer { document, problems: &mut self.problems };
         let table = conformer.table(table.into_inner(), &SCHEMA, &Spanned::new(0..0, &name));
-        let mut meaning = Vec::new();
-        spell_out(table.iter().filter(|(key, _)| key.get_ref() != "slurm"), &mut meaning);
-        self.hasher.update(&meaning);
+        spell_out(table.iter().filter(|(key, _)| key.get_ref() != "slurm"), &mut self.meaning);
         let file = File::deserialize(Deserializer::from(Spanned::new(0..0, table)));
         file.inspect_err(|error| syntax_error(error, &mut self.problems)).ok()
     }

@@ -26,6 +26,7 @@ impl Executor<'_> {
     /// The first failure stands unless a later attempt passes.
     pub(super) async fn run_until_settled(&self, index: usize, recipe: &Recipe, attempts: &mut u32) -> Attempt {
         let cell = &self.job.plan.cells[index];
+        // The reference ends first, so that no output is held in memory while waiting for it.
         if let Some(reference) =
             cell.referenced().filter(|index| !self.job.earlier_outputs.contains_key(&self.job.plan.cells[*index].id))
         {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 
 use super::{HALF_WRITTEN, HTML, JOURNAL, JUNIT, LOGS, MARKDOWN, MARKER, RESULTS, is_locked, open, publish};
+use crate::cache::is_digest;
 use crate::model::{CellResult, Run};
 
 const REPORTS: [&str; 4] = [RESULTS, HTML, MARKDOWN, JUNIT];
@@ -111,9 +112,6 @@ impl Destination {
 
 /// Logs are named by their content, so those of shards and of a resumed run never collide.
 fn is_log_name(name: &str) -> bool {
-    name.split_once('.').is_some_and(|(digest, kind)| {
-        digest.len() == 32
-            && digest.bytes().all(|byte| byte.is_ascii_hexdigit())
-            && ["stdout", "stderr", "trace"].contains(&kind)
-    })
+    name.split_once('.')
+        .is_some_and(|(digest, kind)| is_digest(digest) && ["stdout", "stderr", "trace"].contains(&kind))
 }

@@ -8,9 +8,9 @@ use std::path::Path;
 use anyhow::{Context, anyhow, ensure};
 use tokio_util::sync::CancellationToken;
 
-use super::manifest::{BLOBS, MANIFEST, Manifest, PROJECT, check_format, check_stays_inside, is_digest};
+use super::manifest::{BLOBS, MANIFEST, Manifest, PROJECT, check_format, check_stays_inside};
 use super::pack::{Blob, Contents};
-use crate::cache::{digest_file, link_or_copy};
+use crate::cache::{digest_file, is_digest, link_or_copy};
 use crate::store::publish;
 
 /// Programs that hold the same static runtime may lie far apart. 128 MiB is what any zstd can unpack.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::cache::Digest;
+use crate::cache::{Digest, is_digest};
 use crate::model::{Binary, Exit, Expect, Plan, Reuse, StepId, Tracing};
 
 pub const FORMAT: u32 = 1;
@@ -59,10 +59,6 @@ pub struct Log {
 
 pub fn step_folder(step: StepId) -> PathBuf {
     Path::new("steps").join(step.to_string())
-}
-
-pub fn is_digest(text: &str) -> bool {
-    text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 pub fn check_stays_inside(path: &Path) -> anyhow::Result<()> {

@@ -10,8 +10,9 @@ use anyhow::{Context, ensure};
 use super::order::SCRIPT;
 use crate::cache::digest;
 use crate::config::SlurmSettings;
-use crate::model::shortened;
+use crate::model::{Run, shortened};
 use crate::process::Shell;
+use crate::store::WorkFolder;
 
 /// Holds what `sbatch --parsable` printed: `ID` or `ID;CLUSTER`.
 const JOB_FILE: &str = "job";
@@ -116,6 +117,12 @@ impl JobArray {
     pub fn states(&self) -> anyhow::Result<HashMap<usize, TaskState>> {
         let options = ["--noheader", "--array", "--all", "--states=all", "--format=task|%K|%T|%N|%r"].map(String::from);
         Ok(call("squeue", &[&self.selection()[..], &options].concat())?.lines().filter_map(task_state).collect())
+    }
+
+    /// For when no task is left that could write: a later run may then remove the folder.
+    pub fn close(&self, run: &mut Run) {
+        WorkFolder::release(&self.folder);
+        run.slurm.iter_mut().for_each(|submission| submission.folder = None);
     }
 
     pub fn cancel(&self) -> anyhow::Result<()> {

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::client::{JobArray, TaskState};
 use super::order::{Order, task_folder};
 use crate::model::{CellResult, Run, counted, shortened};
-use crate::store::{self, RunWriter, WorkFolder};
+use crate::store::{self, RunWriter};
 
 const TICK: Duration = Duration::from_millis(250);
 /// The controller serves a whole site, so it is asked ever more seldom.
@@ -89,8 +89,7 @@ pub fn follow(
     }
     tasks.iter().try_for_each(|task| watch.explain_the_rest(task, stopped.is_some()))?;
     if is_closed {
-        WorkFolder::release(&array.folder);
-        watch.run.slurm.iter_mut().for_each(|submission| submission.folder = None);
+        array.close(watch.run);
     }
     Ok(())
 }
