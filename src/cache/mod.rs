@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use entry::{Stored, link_or_copy};
 pub use inputs::{Digest, digest, digest_bytes, digest_file, is_digest};
-pub use tidy::remove;
+pub use tidy::{remove, remove_contested};
 pub use watch::Watch;
 
 use crate::process::{Answer, Shell};

@@ -1,7 +1,10 @@
 //! Keeps the cache within its size. It removes only folders with names that the cache gives.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+
+use anyhow::Context;
 
 use super::entry::{MANIFEST, UNFINISHED_PREFIX};
 use super::{FOLDER, is_digest};
@@ -43,9 +46,22 @@ pub fn trim(cache: &Path, limit: u64) {
 }
 
 /// Empties the cache in this work folder.
-pub fn remove(work_root: &Path) -> std::io::Result<()> {
+pub fn remove(work_root: &Path) -> anyhow::Result<()> {
     let cache = work_root.join(FOLDER);
-    entries(&cache).try_for_each(std::fs::remove_dir_all)?;
+    entries(&cache).try_for_each(|entry| remove_contested(&entry))?;
     let _ = std::fs::remove_dir(cache);
     Ok(())
+}
+
+/// Removes a file or folder, unless another run is quicker to remove it, or is filling it anew.
+pub fn remove_contested(path: &Path) -> anyhow::Result<()> {
+    let removed = match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => std::fs::remove_dir_all(path),
+        Ok(_) => std::fs::remove_file(path),
+        Err(error) => Err(error),
+    };
+    match removed {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+    }
 }

@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
+use clap::ValueHint::DirPath;
+
 use super::output::{Format, print, print_json, screen};
-use super::{Outcome, Status};
+use super::{Outcome, Status, run_path};
 use crate::report::{self, Digest};
 use crate::store;
 
@@ -10,8 +12,10 @@ use crate::store;
 #[command(after_help = "Example:\n  offmatrix diff last-night reports/latest")]
 pub struct Args {
     /// The earlier run's folder
+    #[arg(value_parser = run_path(), value_hint = DirPath)]
     old: PathBuf,
     /// The later run's folder
+    #[arg(value_parser = run_path(), value_hint = DirPath)]
     new: PathBuf,
     #[arg(long, value_enum, default_value_t)]
     format: Format,

@@ -29,12 +29,14 @@ mod task;
 mod trace;
 mod trial;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
 use crate::cluster::slurm::TASK_COMMAND;
-use crate::process;
+use crate::{process, store};
 
 /// Builds GPU offload programs every way, runs them, and proves where they ran.
 #[derive(Parser)]
@@ -124,6 +126,11 @@ fn harness_fault(error: impl Into<anyhow::Error>) -> Failure {
 /// Parses a word of one of the fixed vocabularies.
 fn word<T: std::str::FromStr + strum::VariantNames>(text: &str) -> Result<T, String> {
     text.to_lowercase().parse().map_err(|_| crate::model::suggestion(text, T::VARIANTS))
+}
+
+/// Parses every argument that may name a stored run.
+fn run_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(|path| store::pinned(&path))
 }
 
 type Outcome = Result<Status, Failure>;

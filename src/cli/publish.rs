@@ -3,8 +3,10 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use clap::ValueHint::DirPath;
+
 use super::output::{in_github_actions, note, print, print_exactly, screen, shown};
-use super::{Failure, Status, harness_fault};
+use super::{Failure, Status, harness_fault, run_path};
 use crate::model::{Run, Shard, Verdict};
 use crate::report::{self, Digest};
 use crate::store::{self, Destination, Runs};
@@ -12,7 +14,7 @@ use crate::store::{self, Destination, Runs};
 #[derive(Clone, Default, clap::Args)]
 pub struct Baseline {
     /// Say what changed since this run; if it does not exist, that is a note
-    #[arg(id = "baseline", long, value_name = "RUN")]
+    #[arg(id = "baseline", long, value_name = "RUN", value_parser = run_path(), value_hint = DirPath)]
     pub path: Option<PathBuf>,
     /// Fail only for cells that did not fail in the baseline
     #[arg(long, requires = "baseline")]

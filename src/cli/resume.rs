@@ -9,7 +9,7 @@ use super::planning::Ids;
 use super::publish::Baseline;
 use super::selection::MatrixFile;
 use crate::model::{Choice, Request, Run, Shard, Verdict};
-use crate::store::{self, Claim, Destination};
+use crate::store::{self, Destination, Notice};
 
 pub struct Resumed {
     run: Run,
@@ -22,7 +22,6 @@ pub fn is_same_run(path: &Path, real_folder: &Path) -> bool {
 
 impl Resumed {
     pub fn open(path: &Path, out: Option<&Path>) -> anyhow::Result<Self> {
-        // Resolved now, because `reports/latest` may move on while the run lasts.
         let (run, folder) = (store::open(path)?, store::folder_of(path).canonicalize()?);
         ensure!(
             out.is_none_or(|out| is_same_run(out, &folder)),
@@ -44,7 +43,7 @@ impl Resumed {
     pub fn check_not_outdated(&self, work_root: &Path) -> anyhow::Result<()> {
         let is_complete = self.run.cells.iter().all(|cell| cell.verdict != Verdict::Error);
         ensure!(
-            !(is_complete && Claim::exists(work_root, &self.folder)),
+            !(is_complete && Notice::exists(work_root, &self.folder)),
             "{} is complete; the run after it stopped before it had a plan, so start that one anew",
             shown(&self.folder)
         );

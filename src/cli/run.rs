@@ -2,6 +2,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
+use clap::ValueHint::DirPath;
 
 use super::building::Building;
 use super::output::{note, print, shown};
@@ -12,13 +13,13 @@ use super::selection::{MatrixFile, Selection};
 use super::session::{Session, new_run};
 use super::signals::Signals;
 use super::submit::Submitter;
-use super::{Failure, Outcome, Status, harness_fault, word};
+use super::{Failure, Outcome, Status, harness_fault, run_path, word};
 use crate::cluster::{bundle, slurm};
 use crate::config::BuildSite;
 use crate::execute::Goal;
 use crate::model::{Part, Request, Run, Shard, Target, shell_word, storable};
 use crate::report::{self, Digest};
-use crate::store::{self, Claim, RunWriter, Runs, WorkFolder};
+use crate::store::{self, Notice, RunWriter, Runs, WorkFolder};
 use crate::{config, judge, plan};
 
 /// Build, run and judge the cells of a matrix, and write its reports
@@ -36,7 +37,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["shard", "resume"])]
     failed: bool,
     /// The run's folder [default: reports/<run id> beside the matrix]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = run_path(), value_hint = DirPath)]
     out: Option<PathBuf>,
     #[command(flatten)]
     building: Building,
@@ -46,7 +47,7 @@ pub struct Args {
     #[command(flatten)]
     baseline: Baseline,
     /// Complete this run: only its `error` cells are run, with the options that it had
-    #[arg(long, value_name = "RUN")]
+    #[arg(long, value_name = "RUN", value_parser = run_path(), value_hint = DirPath)]
     resume: Option<PathBuf>,
     /// Only this part of the cells, such as 2/3; `report` merges the parts
     #[arg(long, value_name = "I/N")]
@@ -83,7 +84,7 @@ pub fn run(args: &Args) -> Outcome {
         return Ok(Status::AsExpected);
     }
     resumed.iter().try_for_each(|resumed| resumed.check_not_outdated(&work_root))?;
-    let claim = resumed.is_none().then(|| Claim::make(&work_root, args.out.as_ref().unwrap_or(&last)));
+    let notice = resumed.is_none().then(|| Notice::give(&work_root, args.out.as_ref().unwrap_or(&last)));
     let ids = resumed.as_ref().map_or(failed, Resumed::ids);
     let (planned, work) = plan(&matrix, &request, ids.clone(), cache_root.as_deref(), &work_root)?;
     let latest = (compared.is_none() && resumed.is_none()).then(|| store::open(&runs.latest()).ok()).flatten();
@@ -101,7 +102,7 @@ pub fn run(args: &Args) -> Outcome {
         runs.set_latest(&run.id).unwrap_or_else(|error| note(&format!("note: {error:#}")));
     }
 
-    claim.into_iter().for_each(Claim::settle);
+    notice.into_iter().for_each(Notice::withdraw);
 
     let earlier = compared.as_ref().or(latest.as_ref());
     let session = Session { earlier, ..Session::new(&planned, &signals, &args.building.jobs, work.path()) };
@@ -120,7 +121,7 @@ pub fn run(args: &Args) -> Outcome {
         note(&format!("To run the rest: offmatrix run --resume {}", shell_word(&shown(writer.destination.path()))));
     }
     if is_kept_in_reports {
-        runs.prune(keep_runs, run.request.baseline.as_deref())
+        runs.prune(keep_runs, writer.destination.path(), run.request.baseline.as_deref())
             .unwrap_or_else(|error| note(&format!("note: {error:#}")));
     }
     Ok(signals.status().unwrap_or_else(|| baseline.status(&run)))

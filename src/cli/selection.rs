@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use clap::ValueHint::DirPath;
 
 use super::planning::Planned;
+use super::run_path;
 use crate::config::{self, Matrix};
 use crate::model::{CellResult, Choice, DiagnosisRule, Glob, Request, Run, suggestion};
 use crate::store::{self, Runs, WorkFolder};
@@ -98,7 +100,7 @@ impl Selection {
 #[derive(clap::Args)]
 pub struct RunFolder {
     /// A run's folder [default: reports/latest beside the matrix]
-    #[arg(long, value_name = "RUN")]
+    #[arg(long, value_name = "RUN", value_parser = run_path(), value_hint = DirPath)]
     run: Option<PathBuf>,
 }
 

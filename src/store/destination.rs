@@ -7,13 +7,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 
 use super::{HALF_WRITTEN, HTML, JOURNAL, JUNIT, LOGS, MARKDOWN, MARKER, RESULTS, is_locked, open, publish};
-use crate::cache::is_digest;
+use crate::cache::{is_digest, remove_contested};
 use crate::model::{CellResult, Run};
 
 const REPORTS: [&str; 4] = [RESULTS, HTML, MARKDOWN, JUNIT];
 
 /// A folder in which our file names are ours to write.
-pub struct Destination(PathBuf);
+pub struct Destination {
+    folder: PathBuf,
+    /// The marker, locked.
+    reservation: Option<File>,
+}
 
 impl Destination {
     pub fn claim(folder: &Path) -> anyhow::Result<Self> {
@@ -28,60 +32,69 @@ impl Destination {
             let mark = || std::fs::create_dir_all(folder).and_then(|()| std::fs::write(folder.join(MARKER), ""));
             mark().with_context(|| format!("cannot write in {}", folder.display()))?;
         }
-        Ok(Self(folder.to_owned()))
+        Ok(Self::of_run(folder))
     }
 
     /// A folder from which a run has been read.
     pub fn of_run(folder: &Path) -> Self {
-        Self(folder.to_owned())
+        Self { folder: folder.to_owned(), reservation: None }
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.folder
     }
 
     pub fn write_results(&self, run: &Run) -> anyhow::Result<()> {
-        publish(&self.0.join(RESULTS), |file| Ok(serde_json::to_writer_pretty(file, run)?))
+        publish(&self.folder.join(RESULTS), |file| Ok(serde_json::to_writer_pretty(file, run)?))
     }
 
     /// Removes an earlier run's files, but for the logs that these cells refer to.
-    fn clear(&self, names: &[&str], cells: &[CellResult]) -> std::io::Result<()> {
-        let needed: HashSet<PathBuf> = cells.iter().flat_map(CellResult::logs).map(|log| self.0.join(log)).collect();
-        let logs = self.0.join(LOGS).read_dir().into_iter().flatten().flatten();
-        let logs = logs.filter(|entry| entry.file_name().to_str().is_some_and(is_log_name)).map(|entry| entry.path());
-        let files = names.iter().map(|name| self.0.join(name)).filter(|path| path.exists());
-        let entries = self.0.read_dir()?.flatten();
-        let halves = entries
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with(HALF_WRITTEN))
-            .map(|entry| entry.path());
-        files.chain(halves).chain(logs.filter(|log| !needed.contains(log))).try_for_each(std::fs::remove_file)
+    fn clear(&self, names: &[&str], cells: &[CellResult]) -> anyhow::Result<()> {
+        let needed: HashSet<PathBuf> =
+            cells.iter().flat_map(CellResult::logs).map(|log| self.folder.join(log)).collect();
+        let logs = named_in(&self.folder.join(LOGS), is_log_name).filter(|log| !needed.contains(log));
+        let halves = named_in(&self.folder, |name| name.starts_with(HALF_WRITTEN));
+        let files = names.iter().map(|name| self.folder.join(name));
+        files.chain(halves).chain(logs).filter(|path| !path.is_dir()).try_for_each(|path| remove_contested(&path))
     }
 
-    /// No other run can write here while the file is open.
-    pub(super) fn reserve(&self) -> anyhow::Result<File> {
-        let marker = File::options().create(true).append(true).open(self.0.join(MARKER));
-        let marker = marker.with_context(|| format!("cannot write in {}", self.0.display()))?;
+    /// Keeps other commands from writing here, and from pruning it, for as long as this lives.
+    pub fn reserve(mut self) -> anyhow::Result<Self> {
+        let marker = File::options().create(true).append(true).open(self.folder.join(MARKER));
+        let marker = marker.with_context(|| format!("cannot write in {}", self.folder.display()))?;
         if is_locked(&marker) == Some(true) {
-            bail!("another run is writing to {}; wait for it, or name another folder with --out", self.0.display());
+            bail!(
+                "another run is writing to {}; wait for it, or name another folder with --out",
+                self.folder.display()
+            );
         }
-        Ok(marker)
+        self.reservation = Some(marker);
+        Ok(self)
     }
 
     /// Makes room for a run that is starting.
     pub(super) fn clear_reports(&self, run: &Run) -> anyhow::Result<()> {
-        self.clear(&REPORTS, &run.cells).with_context(|| format!("cannot write in {}", self.0.display()))
+        self.clear(&REPORTS, &run.cells)
     }
 
     /// Makes room for a finished run whose logs are here already.
     pub fn replace_with(&self, run: &Run) -> anyhow::Result<()> {
-        let _in_use = self.reserve()?;
-        self.clear(&[JOURNAL], &run.cells).with_context(|| format!("cannot write in {}", self.0.display()))
+        self.clear(&[JOURNAL], &run.cells)
     }
 
     /// Removes our files, and the folder only if they were all that it held.
-    pub(super) fn remove(self) -> std::io::Result<()> {
-        self.clear(&[&REPORTS[..], &[JOURNAL, MARKER]].concat(), &[])?;
-        for folder in [self.0.join(LOGS), self.0] {
+    pub(super) fn remove_unless_reserved(self) -> anyhow::Result<()> {
+        // Not created, since another run may have removed it just now.
+        let marker = File::options().append(true).open(self.folder.join(MARKER));
+        if marker.as_ref().is_ok_and(|marker| is_locked(marker) == Some(true)) {
+            return Ok(());
+        }
+        self.clear(&[HTML, MARKDOWN, JUNIT, JOURNAL], &[])?;
+        // Last, so that the next run goes on with a removal that was cut short.
+        self.clear(&[RESULTS, MARKER], &[])?;
+        // NFS keeps a file that is open, and so its folder.
+        drop(marker);
+        for folder in [self.folder.join(LOGS), self.folder] {
             let _ = std::fs::remove_dir(folder);
         }
         Ok(())
@@ -95,19 +108,24 @@ impl Destination {
         for name in names.filter(|name| from.join(LOGS).join(name).is_file()) {
             let log = from.join(LOGS).join(name);
             let bytes = std::fs::read(&log).with_context(|| format!("cannot read {}", log.display()))?;
-            self.write_log(name, &bytes).with_context(|| format!("cannot write in {}", self.0.display()))?;
+            self.write_log(name, &bytes).with_context(|| format!("cannot write in {}", self.folder.display()))?;
         }
         Ok(())
     }
 
     pub(super) fn write_log(&self, name: &str, bytes: &[u8]) -> std::io::Result<()> {
-        let path = self.0.join(LOGS).join(name);
+        let path = self.folder.join(LOGS).join(name);
         if path.metadata().is_ok_and(|file| file.len() == bytes.len() as u64) {
             return Ok(());
         }
-        std::fs::create_dir_all(self.0.join(LOGS))?;
+        std::fs::create_dir_all(self.folder.join(LOGS))?;
         std::fs::write(path, bytes)
     }
+}
+
+fn named_in(folder: &Path, is_wanted: fn(&str) -> bool) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.filter(move |entry| entry.file_name().to_str().is_some_and(is_wanted)).map(|entry| entry.path())
 }
 
 /// Logs are named by their content, so those of shards and of a resumed run never collide.

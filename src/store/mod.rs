@@ -1,7 +1,7 @@
 //! The run folder and the work folder. Nothing here removes or overwrites what offmatrix did not write.
 
-mod claim;
 mod destination;
+mod notice;
 mod open;
 mod runs;
 mod secrets;
@@ -14,10 +14,10 @@ use std::path::Path;
 
 use anyhow::Context;
 
-pub use claim::Claim;
 pub use destination::Destination;
+pub use notice::Notice;
 pub use open::{Extent, extent, folder_of, holds_a_run, open, whole_output};
-pub use runs::{Runs, new_id};
+pub use runs::{Runs, new_id, pinned};
 pub use secrets::{mask_quotations, masked, secret_in};
 pub use tree::entries_below;
 pub use work::WorkFolder;

@@ -43,7 +43,7 @@ pub fn open(path: &Path) -> anyhow::Result<Run> {
         return read(&journal, parse_journal);
     }
     let mut run = read(&results, parse_run)?;
-    // `report` may have written the results while the run was still going on.
+    // Where there are no locks, `report` may have written the results while the run was still going on.
     if run.cells.iter().any(|cell| cell.interrupted)
         && let Ok(later) = read(&journal, parse_journal)
     {

@@ -8,6 +8,17 @@ use anyhow::Context;
 use super::{Destination, MARKER, RESULTS};
 use crate::model::regex;
 
+const LATEST: &str = "latest";
+
+/// The path with its `latest` link followed. Another run may move the link at any time, and a command
+/// that followed it twice could mix two runs, or write one's reports over the other's.
+pub fn pinned(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |folder, part| {
+        let target = (part.as_os_str() == LATEST).then(|| folder.join(part).read_link().ok()).flatten();
+        folder.join(target.as_deref().unwrap_or(part.as_ref()))
+    })
+}
+
 /// The time, in a form that sorts and needs no quoting.
 pub fn new_id() -> String {
     humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string().replace(':', "")
@@ -22,8 +33,9 @@ impl Runs {
         Self { folder: matrix.with_file_name("reports") }
     }
 
+    /// The run that is the latest now.
     pub fn latest(&self) -> PathBuf {
-        self.folder.join("latest")
+        pinned(&self.folder.join(LATEST))
     }
 
     /// Makes a folder that no other run has, even one that started in the same second.
@@ -48,30 +60,27 @@ impl Runs {
         attempt().with_context(|| format!("cannot make a folder in {}; name another with --out", self.folder.display()))
     }
 
-    /// Removes all but the newest runs. It spares any that has no results, which may still be going on.
-    pub fn prune(&self, keep: usize, spared: Option<&Path>) -> anyhow::Result<()> {
-        let spared = [spared, Some(&self.latest())].map(|path| path?.canonicalize().ok());
+    /// Removes all but the newest runs. It spares any that is reserved, or has no results: it may still be going on.
+    pub fn prune(&self, keep: usize, own: &Path, baseline: Option<&Path>) -> anyhow::Result<()> {
+        let spared = [Some(own), baseline, Some(&self.latest())].map(|path| path?.canonicalize().ok());
         let has_our_name = regex(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{6}Z(-[0-9]+)?$");
-        let entries =
-            self.folder.read_dir()?.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let entries = self.folder.read_dir().with_context(|| format!("cannot read {}", self.folder.display()))?;
+        let entries = entries.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         let named = entries.filter(|entry| has_our_name.is_match(&entry.file_name().to_string_lossy()));
         let mut runs: Vec<_> = named
             .map(|entry| entry.path())
             .filter(|run| run.join(MARKER).is_file() && run.join(RESULTS).is_file())
             .collect();
         runs.sort();
-        for run in runs.iter().rev().skip(keep).filter(|run| !spared.contains(&run.canonicalize().ok())) {
-            Destination::of_run(run)
-                .remove()
-                .with_context(|| format!("cannot remove the old run {}", run.display()))?;
-        }
-        Ok(())
+        let mut old = runs.iter().rev().skip(keep).filter(|run| !spared.contains(&run.canonicalize().ok()));
+        old.try_for_each(|run| Destination::of_run(run).remove_unless_reserved())
     }
 
     pub fn set_latest(&self, id: &str) -> anyhow::Result<()> {
-        let latest = self.latest();
+        let latest = self.folder.join(LATEST);
         let attempt = || {
-            anyhow::ensure!(latest.is_symlink() || !latest.exists(), "it is not a link, so it was left as it is");
+            let is_something_else = latest.symlink_metadata().is_ok_and(|found| !found.is_symlink());
+            anyhow::ensure!(!is_something_else, "it is not a link, so it was left as it is");
             let temporary = self.folder.join(format!(".latest-{id}"));
             std::os::unix::fs::symlink(id, &temporary)?;
             Ok(std::fs::rename(&temporary, &latest)?)

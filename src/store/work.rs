@@ -53,8 +53,8 @@ impl WorkFolder {
         let _ = std::fs::write(folder.join(FINISHED), "");
     }
 
-    pub fn remove_unused(root: &Path) -> std::io::Result<()> {
-        unused_in(root).into_iter().try_for_each(std::fs::remove_dir_all)
+    pub fn remove_unused(root: &Path) -> anyhow::Result<()> {
+        unused_in(root).iter().try_for_each(|folder| remove(folder))
     }
 
     /// Whether it holds builds or the cache.
@@ -69,7 +69,7 @@ impl WorkFolder {
 
     /// Tidying is best effort: another run may be doing the same.
     pub fn finish(self) {
-        self.unused_before.iter().for_each(|folder| _ = std::fs::remove_dir_all(folder));
+        self.unused_before.iter().for_each(|folder| _ = remove(folder));
     }
 }
 
@@ -77,6 +77,14 @@ impl Drop for WorkFolder {
     fn drop(&mut self) {
         Self::release(&self.path);
     }
+}
+
+/// The marks go last, or a removal that is cut short would leave a folder that no run knows as its own.
+fn remove(folder: &Path) -> anyhow::Result<()> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut unmarked = entries.filter(|entry| entry.file_name() != FINISHED && entry.file_name() != OWNER);
+    unmarked.try_for_each(|entry| cache::remove_contested(&entry.path()))?;
+    cache::remove_contested(folder)
 }
 
 fn this_machine() -> Vec<u8> {

@@ -17,18 +17,16 @@ const INLINE_BYTES: usize = 6000;
 pub struct RunWriter {
     pub destination: Destination,
     journal: File,
-    _in_use: File,
 }
 
 impl RunWriter {
     /// `run` lists as unfinished every cell that has not ended.
     pub fn start(destination: Destination, run: &Run) -> anyhow::Result<Self> {
-        let folder = destination.path();
-        let marker = destination.reserve()?;
-        let journal = new_journal(folder, run)?;
+        let destination = destination.reserve()?;
+        let journal = new_journal(destination.path(), run)?;
         // Only now, so that a full disk leaves an earlier run whole. Left longer, a kill would pass it off as this one.
         destination.clear_reports(run)?;
-        Ok(Self { destination, journal, _in_use: marker })
+        Ok(Self { destination, journal })
     }
 
     /// Records a change to the run as a whole.

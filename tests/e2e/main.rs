@@ -33,5 +33,6 @@ mod sites;
 mod slurm;
 mod stored;
 mod surroundings;
+mod together;
 mod trying;
 mod verdicts;

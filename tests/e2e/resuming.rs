@@ -92,7 +92,10 @@ fn results_that_were_rendered_midway_hide_no_later_cell() {
     let project = gated(1, "axes.n.stuck.flags = ['-DNAME=\"q\"', '-Dputs(x)=pause()']");
     let mut run = project.start("run -j3");
     run.until_it_says("[1/");
-    project.offmatrix("report reports/latest").prints("2 error, 1 pass");
+    project.offmatrix("report reports/latest").exits(3).complains("another run is writing");
+    project.offmatrix("report reports/latest --out peek").exits(0).prints("2 error, 1 pass");
+    // As `report` would have left it on a file system without locks.
+    project.write("reports/latest/results.json", project.read("peek/results.json"));
     project.write("gate", "");
     run.until_it_says("[2/").signal(Signal::KILL).end();
     project.offmatrix("report reports/latest").prints("1 error, 2 pass");

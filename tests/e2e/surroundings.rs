@@ -1,8 +1,7 @@
-//! Full disks, closed pipes, other runs, other people's files, and secrets.
+//! Full disks, closed pipes, other people's files, and secrets.
 
 use std::process::Command;
 
-use crate::background::*;
 use crate::support::*;
 
 #[test]
@@ -55,22 +54,6 @@ fn a_reader_that_has_gone_costs_neither_the_reports_nor_the_status() {
 }
 
 #[test]
-fn two_runs_at_once_are_both_right_but_cannot_share_a_folder() {
-    let project = gated(1, "[[adjust]]\nwhen.n = 'quick-1'\nexpect.exit = 1");
-    let mut runs =
-        [project.start("run -j2"), project.start("run -j2 --only n=slow-1"), project.start("run -j2 --out mine")];
-    runs[0].until("all waited", || project.lines("waiting").len() == 3);
-    project.offmatrix("run --out mine").exits(3).complains("another run is writing to mine");
-    project.offmatrix("clean").exits(0);
-    project.write("gate", "");
-    let [all, one, mine] = runs.map(|mut run| run.end());
-    all.exits(1).prints("2 cells: 1 fail, 1 pass");
-    one.exits(0).prints("1 cell: 1 pass");
-    mine.exits(1).prints("2 cells: 1 fail, 1 pass");
-    assert_eq!(glob::glob(project.path("reports/2*/results.json").to_str().unwrap()).unwrap().count(), 2);
-}
-
-#[test]
 fn nothing_that_offmatrix_did_not_write_is_removed_or_overwritten() {
     let theirs = [
         "out/notes.txt",
@@ -86,6 +69,8 @@ fn nothing_that_offmatrix_did_not_write_is_removed_or_overwritten() {
     project.write("out/logs/build.stdout", "mine");
     project.offmatrix("run --out out --work-dir work").exits(0);
     project.offmatrix("report out --out theirs").exits(2).complains("did not write");
+    project.write("theirs/copy.json", project.read("out/results.json"));
+    project.offmatrix("report theirs/copy.json").exits(2).complains("name one for its reports with --out");
     project.offmatrix("run --out logs").exits(2).complains("did not write");
     project.offmatrix("bundle --out a.bundle").exits(2).complains("is no bundle");
     for folder in ["work", "out", "."] {

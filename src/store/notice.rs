@@ -6,14 +6,14 @@ use super::holds_a_run;
 use crate::cache::digest;
 
 /// It stays behind if the new run never gets that far.
-pub struct Claim(Option<PathBuf>);
+pub struct Notice(Option<PathBuf>);
 
 fn file_for(work_root: &Path, run: &Path) -> Option<PathBuf> {
     Some(work_root.join(format!(".replacing-{}", digest(&run.canonicalize().ok()?.to_string_lossy()))))
 }
 
-impl Claim {
-    pub fn make(work_root: &Path, run: &Path) -> Self {
+impl Notice {
+    pub fn give(work_root: &Path, run: &Path) -> Self {
         let write = |file: &PathBuf| std::fs::create_dir_all(work_root).and_then(|()| std::fs::write(file, "")).is_ok();
         Self(file_for(work_root, run).filter(|_| holds_a_run(run)).filter(write))
     }
@@ -22,7 +22,7 @@ impl Claim {
         file_for(work_root, run).is_some_and(|file| file.exists())
     }
 
-    pub fn settle(self) {
+    pub fn withdraw(self) {
         self.0.iter().for_each(|file| _ = std::fs::remove_file(file));
     }
 }
