@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use super::expand::Point;
-use crate::config::{KnownRule, Matrix};
+use crate::config::{KnownRule, Matrix, ToolchainSpec};
 use crate::model::{Condition, Selector, counted};
 use crate::toolchain::Toolchain;
 
 const LISTED: usize = 10;
 
-pub fn idle_rules(matrix: &Matrix, toolchains: &[Toolchain], points: &[Point]) -> Option<String> {
+pub fn idle_rules(matrix: &Matrix, toolchains: &[Toolchain], points: &[Point]) -> Vec<String> {
     // A toolchain that the filter leaves out was not looked for, and so has no points.
     let unsearched =
         matrix.toolchains.iter().filter(|spec| toolchains.iter().all(|found| found.spec.name != spec.name));
@@ -23,15 +23,21 @@ pub fn idle_rules(matrix: &Matrix, toolchains: &[Toolchain], points: &[Point]) -
         }
     }
     let rules = matrix.rules.known.iter().chain(matrix.cases.iter().flat_map(|case| &case.rules.known));
-    let idle = rules.filter(|rule| used.insert(*rule)).filter(|rule| {
-        !unsearched.iter().any(|spec| rule.when.may_match_toolchain(&spec.name, spec.family, spec.target))
-    });
-    let places: Vec<&str> = idle.map(|rule| rule.known.origin.as_str()).collect();
-    let more = if places.len() > LISTED { ", …" } else { "" };
-    let listed = places[..places.len().min(LISTED)].join(", ");
-    (!places.is_empty()).then(|| {
-        format!("No cell of this matrix is selected by {}: {listed}{more}", counted(places.len(), "known rule"))
-    })
+    let is_for =
+        |rule: &KnownRule, spec: &ToolchainSpec| rule.when.may_match_toolchain(&spec.name, spec.family, spec.target);
+    let idle = rules.filter(|rule| used.insert(*rule) && !unsearched.iter().any(|spec| is_for(rule, spec)));
+    // A library of cases brings rules for every compiler, and a list of those would bury the mistakes.
+    let (mistaken, foreign): (Vec<_>, Vec<_>) =
+        idle.partition(|rule| matrix.toolchains.iter().any(|spec| is_for(rule, spec)));
+    let notes = [note(&mistaken, "", LISTED), note(&foreign, " for other toolchains than it has", 1)];
+    notes.into_iter().flatten().collect()
+}
+
+fn note(rules: &[&KnownRule], kind: &str, at_most: usize) -> Option<String> {
+    let places: Vec<&str> = rules.iter().take(at_most).map(|rule| rule.known.origin.as_str()).collect();
+    let (count, more) = (counted(rules.len(), "known rule"), if rules.len() > at_most { ", …" } else { "" });
+    (!rules.is_empty())
+        .then(|| format!("No cell of this matrix is selected by {count}{kind}: {}{more}", places.join(", ")))
 }
 
 /// A compiler that is not installed could have any version.

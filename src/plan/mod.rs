@@ -39,7 +39,7 @@ pub fn select<'a>(matrix: &'a Matrix, toolchains: &'a [Toolchain], filter: &Filt
     let mut chosen: BTreeSet<usize> = (0..points.len()).filter(is_selected).collect();
     let references: HashMap<_, _> = chosen.iter().filter_map(|at| Some((*at, reference(&points, *at)?))).collect();
     chosen.extend(references.values().flatten());
-    let notes = idle::idle_rules(matrix, toolchains, &points).into_iter().collect();
+    let notes = idle::idle_rules(matrix, toolchains, &points);
     Ok(Selected { points, chosen, references, notes })
 }
 

@@ -124,6 +124,9 @@ fn a_known_rule_that_selects_no_cell_is_reported() {
     project.offmatrix("list").exits(0).complains(note);
     project.offmatrix("run").exits(0).prints(note);
     assert!(!project.offmatrix("list --only toolchain=absent").stderr.contains("known rule"));
+
+    let foreign = Project::running("", &["family = 'llvm'", "target = 'amd'"].map(rule).concat());
+    foreign.offmatrix("list").complains("by 2 known rules for other toolchains than it has: matrix.toml:8, …");
 }
 
 #[test]
