@@ -182,14 +182,15 @@ impl Blessing {
         });
         for (home, text) in accepted {
             let path = home.file().canonicalize().with_context(|| format!("cannot find {}", home.file().display()))?;
+            let cannot_change = || format!("cannot change {}", path.display());
             let content = if let Home::Existing(TextOrigin { span: None, .. }) = home {
                 text.clone()
             } else {
-                edited(&path, home, text)?.into_bytes()
+                edited(&path, home, text).with_context(cannot_change)?.into_bytes()
             };
-            let permissions = path.metadata()?.permissions();
+            let permissions = path.metadata().with_context(cannot_change)?.permissions();
             publish(&path, |file| Ok(file.write_all(&content)?))?;
-            std::fs::set_permissions(&path, permissions)?;
+            std::fs::set_permissions(&path, permissions).with_context(cannot_change)?;
         }
         Ok(())
     }
@@ -205,7 +206,7 @@ fn edited(path: &Path, home: &Home, text: &[u8]) -> anyhow::Result<String> {
         Home::Existing(TextOrigin { span: Some(span), .. }) if body.get(span.clone()).is_some() => {
             body.replace_range(span.clone(), &value.to_string())
         }
-        Home::Existing(_) => bail!("{} changed while it was being read", path.display()),
+        Home::Existing(_) => bail!("it changed while it was being read"),
         Home::New { case, .. } => {
             let mut document: toml_edit::DocumentMut = body.parse()?;
             document["cases"][case]["expect"]["stdout"] = value;

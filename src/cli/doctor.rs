@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use anyhow::Context;
+
 use super::building::Jobs;
 use super::output::{Format, print, print_json, screen};
 use super::scratch::Scratch;
@@ -25,7 +27,10 @@ pub struct Args {
 
 pub fn doctor(args: &Args) -> Outcome {
     let scratch = Scratch::new()?;
-    draft::PROBES.extract(scratch.path()).map_err(harness_fault)?;
+    draft::PROBES
+        .extract(scratch.path())
+        .context("cannot write in the temporary folder; set TMPDIR")
+        .map_err(harness_fault)?;
     let text = format!("include = [\"probes.toml\"]\n{}", draft::standard_toolchains());
     let mut matrix = config::load_text(&scratch.path().join("matrix.toml"), text)?;
     if let Some(path) = &args.matrix {

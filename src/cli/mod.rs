@@ -1,6 +1,7 @@
 //! The command line: one file for each command, and for each step that several share. Wiring and exit codes.
 
 mod adopt;
+mod baseline;
 mod bless;
 mod building;
 mod bundle;
@@ -9,6 +10,7 @@ mod describe;
 mod diff;
 mod doctor;
 mod explain;
+mod failed;
 mod init;
 mod list;
 mod output;

@@ -3,14 +3,14 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use clap::ValueHint::DirPath;
 
+use super::baseline::{Baseline, compare_with};
 use super::output::{note, shown};
-use super::publish::{Baseline, compare_with, place, publish};
-use super::resume::is_same_run;
+use super::publish::{place, publish};
 use super::selection::MatrixFile;
 use super::{Outcome, Status, harness_fault, run_path};
 use crate::model::Run;
 use crate::report::{self, Digest};
-use crate::store::{self, Destination, Runs};
+use crate::store::{self, Destination, Notice, Runs, WorkFolder};
 use crate::{cluster, judge};
 
 /// Write a stored run's reports again, or merge the runs of all its shards into one
@@ -36,8 +36,7 @@ pub struct Args {
 }
 
 pub fn report(args: &Args) -> Outcome {
-    let is_a_source =
-        |out: &Path| out.canonicalize().is_ok_and(|out| args.runs.iter().any(|path| is_same_run(path, &out)));
+    let is_a_source = |out: &Path| args.runs.iter().any(|path| store::is_same_run(path, out));
     let mut stored =
         args.runs.iter().map(|path| Ok((path.as_path(), store::open(path)?))).collect::<anyhow::Result<Vec<_>>>()?;
     let merges = stored.len() > 1 || stored.iter().any(|(_, run)| run.shard.is_some());
@@ -49,11 +48,8 @@ pub fn report(args: &Args) -> Outcome {
         return render_in_place(&args.runs[0], &args.baseline);
     }
 
-    let mut run = if merges { cluster::merge(stored)? } else { stored.swap_remove(0).1 };
-    if merges {
-        run.problems = judge::shortfalls(&run);
-    }
-    compare(&mut run, &args.baseline)?;
+    let mut run = if merges { merged(stored, args)? } else { stored.swap_remove(0).1 };
+    compare(&mut run, &args.baseline, args.out.as_deref())?;
     let status = if merges { args.baseline.status(&run) } else { Status::AsExpected };
     if args.redact {
         run = report::redact(run).map_err(harness_fault)?;
@@ -72,20 +68,28 @@ pub fn report(args: &Args) -> Outcome {
     Ok(status)
 }
 
-fn render_in_place(path: &Path, baseline: &Baseline) -> Outcome {
-    // The names beside such a copy are another run's, or the user's own.
-    if path.is_file() && !path.ends_with(store::RESULTS) {
-        return Err(anyhow!("{} is not in a run's folder; name one for its reports with --out", shown(path)).into());
+fn merged(shards: Vec<(&Path, Run)>, args: &Args) -> anyhow::Result<Run> {
+    for (path, shard) in &shards {
+        Notice::check(&WorkFolder::default_root(&shard.matrix), &store::folder_of(path))?;
     }
-    let destination = Destination::of_run(&store::folder_of(path)).reserve().map_err(harness_fault)?;
+    let mut run = cluster::merge(shards)?;
+    run.problems = judge::shortfalls(&run);
+    run.request.baseline = args.baseline.real_path(args.out.as_deref())?;
+    run.request.regressions_only = args.baseline.regressions_only;
+    Ok(run)
+}
+
+fn render_in_place(path: &Path, baseline: &Baseline) -> Outcome {
+    let way_out = |error| anyhow!("{error:#}. With --out, the reports go to another folder");
+    let destination = Destination::reclaim(path).map_err(way_out)?.reserve().map_err(way_out).map_err(harness_fault)?;
     // Read again now that it is reserved: a run that has ended meanwhile must not lose its last cells.
     let mut run = store::open(path)?;
-    compare(&mut run, baseline)?;
+    compare(&mut run, baseline, None)?;
     publish(&Digest::of(&run), &destination).map(|()| Status::AsExpected)
 }
 
-fn compare(run: &mut Run, baseline: &Baseline) -> anyhow::Result<()> {
-    match (baseline.open_if_there(None)?, &baseline.path) {
+fn compare(run: &mut Run, baseline: &Baseline, out: Option<&Path>) -> anyhow::Result<()> {
+    match (baseline.open_if_there(None, out)?, &baseline.path) {
         (Some(baseline), _) => compare_with(run, &baseline),
         (None, Some(path)) => note(&format!("note: there is no baseline at {}, so nothing was compared", shown(path))),
         (None, None) => {}

@@ -1,39 +1,41 @@
 //! `run --resume`: a stored run goes on where it stopped, if its plan is still the same.
 
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::Path;
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail};
 
+use super::baseline::Baseline;
 use super::output::shown;
 use super::planning::Ids;
-use super::publish::Baseline;
 use super::selection::MatrixFile;
-use crate::model::{Choice, Request, Run, Shard, Verdict};
+use super::session::pending;
+use super::{Failure, harness_fault};
+use crate::execute;
+use crate::model::{CellResult, Choice, Plan, Request, Run, Shard, Verdict};
 use crate::store::{self, Destination, Notice};
 
 pub struct Resumed {
     run: Run,
-    folder: PathBuf,
-}
-
-pub fn is_same_run(path: &Path, real_folder: &Path) -> bool {
-    store::folder_of(path).canonicalize().is_ok_and(|folder| folder == real_folder)
+    destination: Destination,
 }
 
 impl Resumed {
-    pub fn open(path: &Path, out: Option<&Path>) -> anyhow::Result<Self> {
-        let (run, folder) = (store::open(path)?, store::folder_of(path).canonicalize()?);
-        ensure!(
-            out.is_none_or(|out| is_same_run(out, &folder)),
-            "a run is resumed in its own folder; leave out --out, or copy the folder first"
-        );
-        Ok(Self { run, folder })
+    pub fn open(path: &Path, out: Option<&Path>) -> Result<Self, Failure> {
+        let destination = Destination::reclaim(path)?;
+        if out.is_some_and(|out| !store::is_same_run(out, path)) {
+            return Err(anyhow!("a run is resumed in its own folder; leave out --out, or copy the folder first").into());
+        }
+        // Before it is read, or the cells that a run still going on has yet to judge would be judged anew.
+        let destination = destination.reserve().map_err(harness_fault)?;
+        Ok(Self { run: store::open(path)?, destination })
     }
 
     /// A run that was copied or moved with its project goes on with the matrix of the copy.
     pub fn matrix(&self, given: &MatrixFile) -> MatrixFile {
         let stored = &self.run.matrix;
-        let mut above = self.folder.ancestors().filter(|folder| !stored.starts_with(folder));
+        let folder = self.destination.path().canonicalize().unwrap_or_default();
+        let mut above = folder.ancestors().filter(|folder| !stored.starts_with(folder));
         let copy = above.find_map(|folder| Some(folder.join(stored.file_name()?)).filter(|copy| copy.is_file()));
         let own = copy.or(Some(stored.clone())).filter(|path| path.is_file() && self.run.request.bundle.is_none());
         own.map_or(given.clone(), |path| given.or(&path))
@@ -42,19 +44,14 @@ impl Resumed {
     /// Else `run || run --resume` would pass on the strength of the run before.
     pub fn check_not_outdated(&self, work_root: &Path) -> anyhow::Result<()> {
         let is_complete = self.run.cells.iter().all(|cell| cell.verdict != Verdict::Error);
-        ensure!(
-            !(is_complete && Notice::exists(work_root, &self.folder)),
-            "{} is complete; the run after it stopped before it had a plan, so start that one anew",
-            shown(&self.folder)
-        );
-        Ok(())
+        if is_complete { Notice::check(work_root, self.destination.path()) } else { Ok(()) }
     }
 
     /// `reports/latest` named the baseline when the run began, and names the run itself now.
     pub fn baseline(&self, given: &Baseline) -> anyhow::Result<Baseline> {
         let earlier = &self.run.request;
         match (&given.path, earlier.baseline.as_ref().filter(|path| store::holds_a_run(path))) {
-            (Some(path), _) if !is_same_run(path, &self.folder) => Ok(given.clone()),
+            (Some(path), _) if !store::is_same_run(path, self.destination.path()) => Ok(given.clone()),
             (_, Some(path)) => Ok(Baseline {
                 path: Some(path.clone()),
                 regressions_only: given.regressions_only || earlier.regressions_only,
@@ -93,8 +90,8 @@ impl Resumed {
     }
 
     /// `fresh` is the run that the same command would start now.
-    pub fn continue_as(self, fresh: Run) -> anyhow::Result<(Run, Destination)> {
-        let Self { mut run, folder } = self;
+    pub fn continue_as(self, fresh: Run, plan: &Plan) -> anyhow::Result<(Run, Destination)> {
+        let Self { mut run, destination } = self;
         let same_cells = run.cells.iter().map(|cell| &cell.id).eq(fresh.cells.iter().map(|cell| &cell.id));
         if let Some(difference) = run.plan.difference(&fresh.plan).or((!same_cells).then_some("it is another shard")) {
             let job =
@@ -104,20 +101,37 @@ impl Resumed {
                         shown(files)
                     )
                 });
-            let (folder, job) = (shown(&folder), job.unwrap_or_default());
+            let (folder, job) = (shown(destination.path()), job.unwrap_or_default());
             bail!("{folder} cannot be resumed, because its plan has changed: {difference}; start a new run{job}");
         }
-        for (cell, unfinished) in
-            run.cells.iter_mut().zip(fresh.cells).filter(|(cell, _)| cell.verdict == Verdict::Error)
-        {
-            *cell = unfinished;
+        let newly_required = |cell: &CellResult| {
+            let is_required = |run: &Run| run.toolchain(&cell.toolchain).is_some_and(|toolchain| toolchain.required);
+            cell.verdict == Verdict::Skipped && cell.attempts == 0 && is_required(&fresh) && !is_required(&run)
+        };
+        let again = run.cells.iter().filter(|cell| cell.verdict == Verdict::Error || newly_required(cell));
+        let mut again: HashSet<String> = again.map(|cell| cell.id.clone()).collect();
+        while !again.is_empty() {
+            let cells = run.cells.iter_mut().zip(&fresh.cells).filter(|(cell, _)| again.contains(&cell.id));
+            cells.for_each(|(cell, unfinished)| cell.clone_from(unfinished));
+            again = lost_references(plan, &run, destination.path());
+        }
+        for (toolchain, now) in run.toolchains.iter_mut().zip(&fresh.toolchains) {
+            toolchain.required = now.required;
         }
         run.machine.join(&fresh.machine);
-        Ok((
-            Run { request: fresh.request, problems: Vec::new(), comparison: None, ..run },
-            Destination::of_run(&folder),
-        ))
+        let Run { request, uid, .. } = fresh;
+        Ok((Run { request, uid, problems: Vec::new(), comparison: None, ..run }, destination))
     }
+}
+
+/// The cells that have ended, and whose output an unfinished one needs though the run no longer has it.
+fn lost_references(plan: &Plan, run: &Run, folder: &Path) -> HashSet<String> {
+    let chosen = pending(plan, run);
+    let kept = execute::earlier_outputs(plan, &chosen, &run.cells, folder);
+    let references = chosen.iter().filter_map(|index| plan.cells[*index].referenced());
+    let needed: HashSet<&String> = references.map(|index| &plan.cells[index].id).collect();
+    let ended = run.cells.iter().filter(|cell| !cell.interrupted).map(|cell| &cell.id);
+    ended.filter(|id| needed.contains(id) && !kept.contains_key(*id)).cloned().collect()
 }
 
 fn given_or<T>(given: Vec<T>, earlier: Vec<T>) -> Vec<T> {

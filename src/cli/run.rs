@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use clap::ValueHint::DirPath;
 
+use super::baseline::{Baseline, compare_with};
 use super::building::Building;
 use super::output::{note, print, shown};
 use super::planning::{Ids, Planned};
-use super::publish::{Baseline, compare_with, place, publish};
-use super::resume::{Resumed, is_same_run};
+use super::publish::{place, publish};
+use super::resume::Resumed;
 use super::selection::{MatrixFile, Selection};
 use super::session::{Session, new_run};
 use super::signals::Signals;
 use super::submit::Submitter;
-use super::{Failure, Outcome, Status, harness_fault, run_path, word};
+use super::{Failure, Outcome, Status, failed, harness_fault, run_path, word};
 use crate::cluster::{bundle, slurm};
 use crate::config::BuildSite;
 use crate::execute::Goal;
@@ -63,29 +64,30 @@ pub struct Args {
 pub fn run(args: &Args) -> Outcome {
     let signals = Signals::watch()?;
     let resumed = args.resume.as_deref().map(|path| Resumed::open(path, args.out.as_deref())).transpose()?;
-    let (matrix, baseline) = match &resumed {
-        Some(resumed) => (resumed.matrix(&args.selection.matrix), resumed.baseline(&args.baseline)?),
-        None => (args.selection.matrix.clone(), args.baseline.clone()),
-    };
-    let request = request(args, &baseline, resumed.as_ref())?;
-    let shard = args.shard.or(resumed.as_ref().and_then(Resumed::shard));
+    let matrix =
+        resumed.as_ref().map_or(args.selection.matrix.clone(), |resumed| resumed.matrix(&args.selection.matrix));
     let home = matrix.home();
     let (runs, work_root) = (Runs::beside(&home), args.building.work.path(&home));
     let cache_root = args.building.cache_root(&home);
-
-    // Read before anything is written, because the run may go to the very folder that holds it.
-    let compared = baseline.open_if_there(shard)?;
     let last = args.out.clone().filter(|out| store::holds_a_run(out)).unwrap_or_else(|| runs.latest());
-    let failed = args.failed.then(|| unexpected_ids(&last)).transpose()?;
-    if failed.as_ref().is_some_and(HashSet::is_empty) {
+    // Before anything that can fail.
+    let notice =
+        (resumed.is_none() && !args.failed).then(|| Notice::give(&work_root, args.out.as_ref().unwrap_or(&last)));
+    resumed.iter().try_for_each(|resumed| resumed.check_not_outdated(&work_root))?;
+
+    let baseline = resumed.as_ref().map_or(Ok(args.baseline.clone()), |resumed| resumed.baseline(&args.baseline))?;
+    let request = request(args, &baseline, resumed.as_ref())?;
+    let shard = args.shard.or(resumed.as_ref().and_then(Resumed::shard));
+    // Read before anything is written, because the run may go to the very folder that holds it.
+    let compared = baseline.open_if_there(shard, args.out.as_deref())?;
+    let failures = args.failed.then(|| failed::ids_in(&last, &work_root)).transpose()?;
+    if failures.as_ref().is_some_and(HashSet::is_empty) {
         // For the errors in its arguments.
         plan(&matrix, &request, None, cache_root.as_deref(), &work_root)?;
         print(&format!("No cell was unexpected in {}, so nothing was run.\n", shown(&last)))?;
         return Ok(Status::AsExpected);
     }
-    resumed.iter().try_for_each(|resumed| resumed.check_not_outdated(&work_root))?;
-    let notice = resumed.is_none().then(|| Notice::give(&work_root, args.out.as_ref().unwrap_or(&last)));
-    let ids = resumed.as_ref().map_or(failed, Resumed::ids);
+    let ids = resumed.as_ref().map_or(failures.clone(), Resumed::ids);
     let (planned, work) = plan(&matrix, &request, ids.clone(), cache_root.as_deref(), &work_root)?;
     let latest = (compared.is_none() && resumed.is_none()).then(|| store::open(&runs.latest()).ok()).flatten();
 
@@ -93,16 +95,17 @@ pub fn run(args: &Args) -> Outcome {
     let is_kept_in_reports = resumed.is_none() && args.out.is_none();
     let fresh = Run { request, ..part_of(&planned, shard) };
     let (mut run, destination) = match resumed {
-        Some(resumed) => resumed.continue_as(fresh)?,
+        Some(resumed) => resumed.continue_as(fresh, &planned.plan)?,
         None => place(fresh, args.out.as_deref(), &runs)?,
     };
+    failures.into_iter().for_each(|ids| failed::record_left_out(&mut run, ids));
+    run.unfinished = true;
     let mut writer = RunWriter::start(destination, &run).map_err(harness_fault)?;
-    if is_kept_in_reports {
-        // At once, or after a kill the last run's reports would pass for this one's.
-        runs.set_latest(&run.id).unwrap_or_else(|error| note(&format!("note: {error:#}")));
+    // At once, or after a kill the last run's reports would pass for this one's.
+    match is_kept_in_reports.then(|| runs.set_latest(&run.id)) {
+        Some(Err(error)) => note(&format!("note: {error:#}")),
+        _ => notice.into_iter().for_each(Notice::withdraw),
     }
-
-    notice.into_iter().for_each(Notice::withdraw);
 
     let earlier = compared.as_ref().or(latest.as_ref());
     let session = Session { earlier, ..Session::new(&planned, &signals, &args.building.jobs, work.path()) };
@@ -146,14 +149,18 @@ fn plan(
     let work = create_work()?;
     bundle::unpack(file, &work.path().join("bundle"))?;
     let mut planned = Planned::of_bundle(&work.path().join("bundle"), request, ids)?;
-    // The table describes this site, so it is never the bundle's.
-    if let (true, Ok(path)) = (request.slurm, matrix.path()) {
-        planned.slurm = config::load(&path)?.slurm;
+    // These describe this site, so they are never the bundle's.
+    match matrix.path().map(|path| config::load(&path)) {
+        Ok(Ok(site)) => (planned.slurm, planned.keep_runs) = (site.slurm, site.run.keep_runs),
+        Ok(Err(error)) if request.slurm => return Err(error.into()),
+        Ok(Err(_)) => planned.keep_runs = usize::MAX,
+        Err(_) => {}
     }
     Ok((planned, work))
 }
 
 fn conclude(run: &mut Run, baseline: &Baseline, compared: Option<Run>, latest: Option<Run>) {
+    run.unfinished = false;
     run.problems.extend(judge::shortfalls(run));
     if let Some(compared) = compared {
         return compare_with(run, &compared);
@@ -163,22 +170,12 @@ fn conclude(run: &mut Run, baseline: &Baseline, compared: Option<Run>, latest: O
     latest.iter().for_each(|latest| report::inherit_history(run, latest));
 }
 
-fn unexpected_ids(run: &Path) -> anyhow::Result<HashSet<String>> {
-    let latest = store::open(run)?;
-    anyhow::ensure!(
-        latest.shard.is_none(),
-        "the latest run is only a shard; first merge them all with `offmatrix report`"
-    );
-    Ok(latest.cells.into_iter().filter(|cell| cell.verdict.is_unexpected()).map(|cell| cell.id).collect())
-}
-
 fn request(args: &Args, baseline: &Baseline, resumed: Option<&Resumed>) -> anyhow::Result<Request> {
     let bundle = args
         .bundle
         .as_deref()
         .map(|file| config::real_path(file).map_err(|error| anyhow!("cannot read {}: {error}", file.display())));
-    let real_baseline = baseline.path.as_ref().and_then(|path| path.canonicalize().ok());
-    real_baseline.iter().chain(&args.bundle).try_for_each(|path| storable(path).map(drop))?;
+    args.bundle.iter().try_for_each(|path| storable(path).map(drop))?;
     let request = Request {
         cells: args.selection.choice(),
         failed: args.failed,
@@ -186,8 +183,7 @@ fn request(args: &Args, baseline: &Baseline, resumed: Option<&Resumed>) -> anyho
         require_device: args.require_device.clone(),
         bundle: bundle.transpose()?,
         slurm: args.slurm,
-        baseline: real_baseline
-            .filter(|baseline| args.out.as_ref().is_none_or(|out| !is_same_run(out, &store::folder_of(baseline)))),
+        baseline: baseline.real_path(args.out.as_deref())?,
         regressions_only: baseline.regressions_only,
     };
     Ok(match resumed {

@@ -9,6 +9,7 @@ use super::planning::Planned;
 use super::progress::Progress;
 use super::signals::Signals;
 use super::{Failure, harness_fault};
+use crate::cache::digest;
 use crate::execute::{self, Event, Goal, Job, Made, ReferenceOutput};
 use crate::model::{Plan, RUN_FORMAT, Run};
 use crate::store::{self, RunWriter};
@@ -19,6 +20,7 @@ pub fn new_run(planned: &Planned, cells: &[usize]) -> Run {
     Run {
         format: RUN_FORMAT,
         id: store::new_id(),
+        uid: digest(&(&planned.machine.host, std::process::id(), SystemTime::now())),
         offmatrix: env!("CARGO_PKG_VERSION").to_owned(),
         started,
         matrix: plan.matrix.clone(),

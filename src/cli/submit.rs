@@ -101,7 +101,7 @@ impl Submitter<'_> {
         Ok(())
     }
 
-    fn follow(&self, array: &JobArray, run: &mut Run, writer: &RunWriter) -> Result<(), Failure> {
+    fn follow(&self, array: &JobArray, run: &mut Run, writer: &mut RunWriter) -> Result<(), Failure> {
         let start = Instant::now();
         let mut progress = Progress::new(run.cells.iter().filter(|cell| cell.interrupted).count());
         let mut show = |update: Update| match update {

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use indexmap::IndexSet;
 
+use crate::cache::digest;
 use crate::model::{Part, Run, Shard};
 
 /// The result keeps the first shard's id, and has neither problems nor a comparison yet.
@@ -31,11 +32,20 @@ pub fn merge(shards: Vec<(&Path, Run)>) -> anyhow::Result<Run> {
     let mut runs = runs.into_iter();
     let first = runs.next().context("name at least one run")?;
     let cells = cells.into_values().collect();
-    let whole = Run { cells, problems: Vec::new(), comparison: None, earlier: Vec::new(), slurm: None, ..first };
+    let whole = Run {
+        cells,
+        unfinished: false,
+        problems: Vec::new(),
+        comparison: None,
+        earlier: Vec::new(),
+        slurm: None,
+        ..first
+    };
     Ok(runs.fold(whole, join))
 }
 
 fn join(mut whole: Run, shard: Run) -> Run {
+    whole.uid = digest(&(&whole.uid, &shard.uid));
     whole.machine.join(&shard.machine);
     for (own, other) in whole.toolchains.iter_mut().zip(shard.toolchains) {
         if let (Some(own), Some(other)) = (&mut own.arch, other.arch)
@@ -68,6 +78,12 @@ fn check(shards: &[(&Path, Run)]) -> anyhow::Result<usize> {
         let (path, shard) = (each.0.display(), part(each)?.shard);
         if let Some(difference) = first.1.plan.difference(&each.1.plan) {
             bail!("{path} comes from another plan than {}: {difference}", first.0.display());
+        }
+        // A skipped cell no longer says whether a requirement would have made it an error.
+        let mut toolchains = first.1.toolchains.iter().zip(&each.1.toolchains);
+        if let Some((toolchain, _)) = toolchains.find(|(own, other)| own.required != other.required) {
+            let (first, name) = (first.0.display(), &toolchain.name);
+            bail!("only one of {first} and {path} required {name}; give every shard the same --require-toolchain");
         }
         ensure!(shard.count == count, "{path} is shard {shard}, but {} is one of {count}", first.0.display());
         if let Some(other) = seen.insert(shard.index, each.0) {

@@ -16,13 +16,18 @@ pub fn shortfalls(run: &Run) -> Vec<String> {
         problems.push(format!("a device is required, but {} could not be run", counted(unrun, "cell")));
     } else if is_whole {
         // With its compilers missing too, a target has no `built` cell to betray the absent device.
-        let ran_on =
-            |target: &Target| run.cells.iter().any(|cell| cell.attempts > 0 && run.target_of(cell) == Some(*target));
-        let gpus = || run.toolchains.iter().map(|toolchain| toolchain.target).filter(|target| target.is_gpu());
+        let judged = || run.cells.iter().filter(|cell| cell.attempts > 0 && cell.verdict != Verdict::Skipped);
+        let ran_on = |target: &Target| judged().any(|cell| run.target_of(cell) == Some(*target));
+        // With `--failed`, the run before has shown the devices on which nothing failed.
+        let is_due =
+            |target: &Target| !run.request.failed || run.cells.iter().any(|cell| run.target_of(cell) == Some(*target));
+        let gpus = || {
+            run.toolchains.iter().map(|toolchain| toolchain.target).filter(|target| target.is_gpu() && is_due(target))
+        };
         if targets.is_empty() && gpus().next().is_some() && !gpus().any(|target| ran_on(&target)) {
             problems.push("a device is required, but no cell ran on a GPU".to_owned());
         }
-        let idle = targets.iter().filter(|target| !ran_on(target));
+        let idle = targets.iter().filter(|target| is_due(target) && !ran_on(target));
         problems.extend(idle.map(|target| format!("the {} is required, but no cell ran on it", target.device())));
     }
     problems

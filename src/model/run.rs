@@ -18,6 +18,11 @@ pub const RUN_FORMAT: u32 = 1;
 pub struct Run {
     pub format: u32,
     pub id: String,
+    /// Unlike `id`, which counts seconds, no other run has it. Merging the same shards again gives the same.
+    pub uid: String,
+    /// Whether it has yet to draw its conclusions, or was killed before it could.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
     /// The version of offmatrix that made it.
     pub offmatrix: String,
     pub started: String,
@@ -39,6 +44,9 @@ pub struct Run {
     pub comparison: Option<Comparison>,
     /// The ids of the runs that the cells' histories come from, oldest first.
     pub earlier: Vec<String>,
+    /// With `--failed`, the ids of the earlier failures that were not selected.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     pub cells: Vec<CellResult>,
 }
 

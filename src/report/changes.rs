@@ -91,7 +91,7 @@ pub fn compare(old: &Run, new: &Run) -> Comparison {
     };
 
     // A run that was killed never said which of its failures were new.
-    let is_unreported = old.comparison.is_none() && old.cells.iter().any(|cell| cell.interrupted);
+    let is_unreported = old.comparison.is_none() && (old.unfinished || old.cells.iter().any(|cell| cell.interrupted));
     let present = new.cells.iter().filter_map(|cell| match old_cells.get(cell.id.as_str()) {
         Some(old) if is_unreported && fails(old) && fails(cell) => {
             Some(change(cell, ChangeKind::NewlyFailing, None, Some(cell.outcome())))

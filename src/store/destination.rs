@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
-use super::{HALF_WRITTEN, HTML, JOURNAL, JUNIT, LOGS, MARKDOWN, MARKER, RESULTS, is_locked, open, publish};
+use super::open::ensure_a_run;
+use super::{HALF_WRITTEN, HTML, JOURNAL, JUNIT, LOGS, MARKDOWN, MARKER, RESULTS, folder_of, is_locked, open, publish};
 use crate::cache::{is_digest, remove_contested};
 use crate::model::{CellResult, Run};
 
@@ -24,8 +25,11 @@ impl Destination {
         ensure!(folder.is_dir() || !folder.exists(), "{} is not a folder; name another", folder.display());
         if !folder.join(MARKER).exists() {
             // CI services drop hidden files from their artifacts.
-            let lost_its_marker = folder.is_dir() && open(folder).is_ok_and(|run| !run.offmatrix.is_empty());
-            let mut names = REPORTS.iter().chain(&[JOURNAL, LOGS]).filter(|_| !lost_its_marker);
+            let run = folder.is_dir().then(|| open(folder).ok()).flatten().filter(|run| !run.offmatrix.is_empty());
+            let mut names = REPORTS.iter().chain(&[JOURNAL, LOGS]).filter(|name| {
+                !run.as_ref()
+                    .is_some_and(|run| [RESULTS, JOURNAL, LOGS].contains(name) || renders(&folder.join(name), run))
+            });
             if let Some(name) = names.find(|name| folder.join(name).symlink_metadata().is_ok()) {
                 bail!("{} holds a {name} that offmatrix did not write; name another folder", folder.display());
             }
@@ -35,7 +39,19 @@ impl Destination {
         Ok(Self::of_run(folder))
     }
 
-    /// A folder from which a run has been read.
+    /// The folder of the run at `path`, to write to it again.
+    pub fn reclaim(path: &Path) -> anyhow::Result<Self> {
+        // The names beside such a copy are another run's, or the user's own.
+        ensure!(
+            !path.is_file() || path.ends_with(RESULTS),
+            "{} is not the {RESULTS} of a run's folder",
+            path.display()
+        );
+        ensure_a_run(path)?;
+        Self::claim(&folder_of(path))
+    }
+
+    /// A folder that has been claimed before.
     pub fn of_run(folder: &Path) -> Self {
         Self { folder: folder.to_owned(), reservation: None }
     }
@@ -60,13 +76,13 @@ impl Destination {
 
     /// Keeps other commands from writing here, and from pruning it, for as long as this lives.
     pub fn reserve(mut self) -> anyhow::Result<Self> {
+        if self.reservation.is_some() {
+            return Ok(self);
+        }
         let marker = File::options().create(true).append(true).open(self.folder.join(MARKER));
         let marker = marker.with_context(|| format!("cannot write in {}", self.folder.display()))?;
         if is_locked(&marker) == Some(true) {
-            bail!(
-                "another run is writing to {}; wait for it, or name another folder with --out",
-                self.folder.display()
-            );
+            bail!("another run is writing to {}; wait for it to end", self.folder.display());
         }
         self.reservation = Some(marker);
         Ok(self)
@@ -121,6 +137,12 @@ impl Destination {
         std::fs::create_dir_all(self.folder.join(LOGS))?;
         std::fs::write(path, bytes)
     }
+}
+
+/// JUnit has no place for the run's id.
+fn renders(report: &Path, run: &Run) -> bool {
+    std::fs::read_to_string(report)
+        .is_ok_and(|text| text.contains(&run.id) || text.contains(r#"<testsuites name="offmatrix""#))
 }
 
 fn named_in(folder: &Path, is_wanted: fn(&str) -> bool) -> impl Iterator<Item = PathBuf> + use<> {

@@ -16,7 +16,7 @@ use anyhow::Context;
 
 pub use destination::Destination;
 pub use notice::Notice;
-pub use open::{Extent, extent, folder_of, holds_a_run, open, whole_output};
+pub use open::{Extent, extent, folder_of, holds_a_run, is_same_run, open, whole_output};
 pub use runs::{Runs, new_id, pinned};
 pub use secrets::{mask_quotations, masked, secret_in};
 pub use tree::entries_below;

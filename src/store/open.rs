@@ -13,8 +13,18 @@ pub fn holds_a_run(path: &Path) -> bool {
     path.is_file() || [RESULTS, JOURNAL].iter().any(|name| path.join(name).exists())
 }
 
+pub(super) fn ensure_a_run(path: &Path) -> anyhow::Result<()> {
+    ensure!(holds_a_run(path), "there is no run at {}; name a folder that `offmatrix run` wrote", path.display());
+    Ok(())
+}
+
 pub fn folder_of(path: &Path) -> PathBuf {
     if path.is_file() { Path::new(".").join(path).with_file_name("") } else { path.to_owned() }
+}
+
+pub fn is_same_run(one: &Path, other: &Path) -> bool {
+    let [one, other] = [one, other].map(|path| folder_of(path).canonicalize().ok());
+    one.is_some() && one == other
 }
 
 /// How much of a run has been written, to tell cheaply whether it is worth reading again.
@@ -32,6 +42,7 @@ pub fn extent(folder: &Path) -> Extent {
 
 /// `path` is a run's folder or its `results.json`. A run that was killed is read from its journal.
 pub fn open(path: &Path) -> anyhow::Result<Run> {
+    ensure_a_run(path)?;
     let results = if path.is_file() { path.to_owned() } else { path.join(RESULTS) };
     let journal = path.join(JOURNAL);
     let read = |file: &Path, parse: fn(&[u8]) -> anyhow::Result<Run>| {
@@ -39,7 +50,6 @@ pub fn open(path: &Path) -> anyhow::Result<Run> {
         run.with_context(|| format!("cannot read {}", file.display()))
     };
     if !results.is_file() {
-        ensure!(journal.is_file(), "there is no run at {}; name a folder that `offmatrix run` wrote", path.display());
         return read(&journal, parse_journal);
     }
     let mut run = read(&results, parse_run)?;

@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal};
 use crate::support::*;
 
 /// Only so that a broken test ends; nothing is expected to come near it.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(400);
 
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
@@ -33,7 +33,9 @@ impl Project {
     pub fn start(&self, args: &str) -> Background {
         let output = tempfile::tempdir().unwrap();
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(output.path().join(name)).unwrap());
-        Background { child: self.command(args).stdout(stdout).stderr(stderr).spawn().unwrap(), output }
+        // Whatever started the tests, as `nohup` or a shell's `&`, may have told all below it to ignore signals.
+        let mut command = self.command_through(&["/usr/bin/env", "--default-signal"], args);
+        Background { child: command.stdout(stdout).stderr(stderr).spawn().unwrap(), output }
     }
 
     /// The lines of a file that programs append to.

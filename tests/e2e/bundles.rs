@@ -275,3 +275,38 @@ fn a_bundles_run_is_redacted_of_both_machines_paths() {
     let results = there.read("public/results.json");
     assert!(results.contains("LD_LIBRARY_PATH") && !results.contains(".offmatrix/"), "{results}");
 }
+
+#[test]
+fn a_bundles_run_keeps_as_many_runs_as_the_matrix_beside_it_says() {
+    let there = shipped(&Project::running("", ""), "").file("matrix.toml", "[run]\nkeep_runs = 1");
+    let count_after_a_run = || {
+        there.run("--bundle a.bundle", 0);
+        glob::glob(there.path("reports/2*").to_str().unwrap()).unwrap().count()
+    };
+    assert_eq!([(); 2].map(|()| count_after_a_run()), [1, 1]);
+    there.shell(
+        "for n in $(seq 10 49); do cp -rL reports/latest reports/2001-01-01T0000${n}Z; done; echo [ >>matrix.toml",
+    );
+    assert_eq!(count_after_a_run(), 42, "a matrix that cannot be read may ask for any number");
+}
+
+#[test]
+fn a_path_that_only_ends_like_the_projects_is_not_moved() {
+    let project = Project::running(
+        r#"puts(argv[1]); return access(argv[2] + 2, F_OK);"#,
+        "args = ['/other{source_dir}/data', '-I{source_dir}/data']",
+    );
+    let there = shipped(&project.file("data", ""), "");
+    let cells = there.run("--bundle a.bundle", 0);
+    let printed = cells.get("a/host")["steps"][2]["stdout"]["text"].as_str().unwrap();
+    assert!(printed.starts_with("/other/") && !printed.contains("/bundle/"), "{printed}");
+}
+
+#[test]
+fn a_file_that_changes_while_it_is_packed_is_named() {
+    let project = Project::running("", "args = '{source_dir}/changing'");
+    // It reads differently each time.
+    project.shell("ln -s /proc/sys/kernel/random/uuid changing");
+    project.offmatrix("bundle --out a.bundle").exits(3).complains("changing changed while it was being packed");
+    assert!(!project.path("a.bundle").exists());
+}

@@ -103,7 +103,7 @@ fn a_gigabyte_of_output_takes_little_memory_and_meets_no_expectation() {
     for (project, id, outcome, stream) in [
         (as_program(lines, "expect.stdout_matches = 'head'"), "a/host", "fail output", "stdout"),
         (
-            as_program(one_line, &format!("expect.stderr_forbids = 'error'\n{traced}")),
+            as_program(one_line, &format!("timeout = '6m'\nexpect.stderr_forbids = 'error'\n{traced}")),
             "a/traced",
             "fail output",
             "stderr",

@@ -140,3 +140,12 @@ fn under_github_actions_there_is_a_summary_and_an_annotation() {
     assert!(!rest.concat().contains("##["));
     assert_eq!(project.read("summary.md"), project.read("reports/latest/report.md"));
 }
+
+#[test]
+fn a_wrong_folder_as_the_baseline_is_not_taken_for_a_first_night() {
+    let project = Project::running("return 1;", "").file("empty/.gitkeep", "").file("site/index.html", "");
+    project.run("", 1);
+    project.offmatrix("run --baseline reports --regressions-only").exits(2).complains("holds files, but no run");
+    project.offmatrix("run --baseline empty --regressions-only").exits(0).prints("There is no baseline");
+    project.offmatrix("run --baseline site --out site --regressions-only").exits(0).prints("There is no baseline");
+}

@@ -145,3 +145,66 @@ fn a_failure_that_a_killed_night_never_reported_is_new_the_next_night() {
     project.offmatrix(nightly).exits(0).prints("Still failing");
     project.offmatrix("run --failed --out night").exits(1).prints("1 cell: 1 fail");
 }
+
+#[test]
+fn a_failure_is_new_the_next_night_even_if_the_kill_came_after_the_last_cell() {
+    let project = Project::running("return 1;", "");
+    let nightly = "run --baseline night --out night --regressions-only";
+    project.offmatrix(nightly).exits(0);
+    project.shell("cd night; rm results.json report.* junit.xml");
+    project.offmatrix("report night").exits(0);
+    project.offmatrix(nightly).exits(1).prints("Newly failing");
+    project.offmatrix(nightly).exits(0).prints("Still failing");
+}
+
+#[test]
+fn a_copy_of_the_results_is_no_run_to_write_to_but_an_artifact_without_hidden_files_is() {
+    let project = Project::running("", "").file("report.md", "mine");
+    project.offmatrix("run --out n").exits(0);
+    project.shell("cp n/results.json n/yesterday.json; cp n/results.json .; rm n/.offmatrix-run");
+    for command in ["run --resume", "report"] {
+        project.offmatrix(&format!("{command} n/yesterday.json")).exits(2).complains("is not the results.json");
+        project.offmatrix(&format!("{command} results.json")).exits(2).complains("report.md that offmatrix did not");
+        project.offmatrix(&format!("{command} absent")).exits(2).complains("there is no run at absent");
+    }
+    assert_eq!(project.read("report.md"), "mine");
+    assert!(!project.path("absent").exists());
+    project.offmatrix("run --resume n/results.json").exits(0);
+}
+
+#[test]
+fn a_run_that_is_going_on_is_refused_before_it_is_read() {
+    let project = gated(1, "");
+    let mut run = project.start("run --out n");
+    run.until("it waited", || !project.lines("waiting").is_empty());
+    // With this mistake it would never have got as far as writing.
+    project.offmatrix("run --resume n --only typo=1").exits(3).complains("another run is writing to n");
+    project.write("gate", "");
+    run.end().exits(0);
+}
+
+#[test]
+fn a_toolchain_that_is_required_only_on_resuming_is_still_required() {
+    let project = Project::running("", "[toolchains.gone]\nfamily = 'gcc'\ntarget = 'host'\ncc = 'no-such-gcc'");
+    project.run("", 0).has("a/gone", "skipped", "");
+    project.run("--resume reports/latest --require-toolchain gone", 3).has("a/gone", "error", "is required");
+}
+
+#[test]
+fn a_green_run_never_stands_in_for_the_one_after_it() {
+    let outdated = |project: &Project| {
+        for command in ["run --resume reports/latest", "run --failed"] {
+            project.offmatrix(command).exits(2).complains("is outdated");
+        }
+    };
+    let project = Project::running("", "").file("damaged/results.json", "{");
+    project.run("", 0);
+    project.offmatrix("run --baseline damaged").exits(2);
+    outdated(&project);
+
+    let project = Project::running(r#"return !access(argv[1], F_OK);"#, "args = '{source_dir}/bad'");
+    project.offmatrix("run --out reports/latest").exits(0);
+    project.write("bad", "");
+    project.offmatrix("run").exits(1).complains("it is not a link");
+    outdated(&project);
+}

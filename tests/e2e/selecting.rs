@@ -68,3 +68,39 @@ fn failed_repeats_what_was_unexpected_and_the_matrix_is_found_from_below() {
     Ran::of(command, "").exits(1);
     assert_eq!(project.cells().ids(), ["a/host/n=bad"]);
 }
+
+#[test]
+fn failed_remembers_the_failures_that_it_left_out() {
+    let axes = "axes.n = { x.args = '{source_dir}/x', y.args = '{source_dir}/y' }";
+    let project = Project::running("return !!access(argv[1], F_OK);", axes);
+    project.run("", 1);
+    project.write("x", "");
+    project.offmatrix("run --failed --only n=x").exits(0).prints("leaves out 1 earlier failure: a/host/n=y");
+    project.offmatrix("run --failed --only typo=x").exits(2);
+    assert_eq!(project.run("--failed", 1).ids(), ["a/host/n=y"]);
+    project.write("y", "");
+    project.run("--failed", 0);
+    project.offmatrix("run --failed").exits(0).prints("nothing was run");
+}
+
+#[test]
+fn failed_does_not_turn_green_a_run_that_failed_as_a_whole() {
+    let project = Project::running("", "");
+    project.run("--require-device=nvidia", 3);
+    let refused = || project.offmatrix("run --failed").exits(3).complains("the NVIDIA GPU is required");
+    refused();
+    // As if it had been killed after its last cell.
+    project.shell("rm reports/latest/results.json");
+    refused();
+}
+
+#[test]
+fn failed_does_not_miss_a_device_on_which_nothing_had_failed() {
+    need!(Clang);
+    let cases = "args = '{source_dir}/mended'\nexclude.toolchain = 'cpu'\n[cases.b]\nmodel = 'none'\nmain = 'b.c'";
+    let project =
+        Project::running("return !!access(argv[1], F_OK);", &format!("{cases}\n{CPU}")).file("b.c", c_program(""));
+    project.run("--require-device=cpu", 1);
+    project.write("mended", "");
+    project.run("--failed --require-device=cpu", 0).all(1, "pass");
+}

@@ -120,3 +120,36 @@ fn shards_for_two_architectures_are_two_plans() {
     project.offmatrix("run --shard 2/2 --arch sm_80 --out s2").exits(0);
     project.offmatrix("report s1 s2").exits(2).complains("architecture");
 }
+
+#[test]
+fn merging_again_keeps_a_regression_and_the_merged_run_has_its_own_baseline() {
+    let project = Project::running("return !access(argv[1], F_OK);", "args = '{source_dir}/bad'");
+    let shards =
+        || (1..=2).for_each(|n| _ = project.offmatrix(&format!("run --shard {n}/2 --out s{n} --baseline s{n}")));
+    let merge = || project.offmatrix("report s1 s2 --out night --baseline night --regressions-only");
+    shards();
+    merge().exits(0);
+    project.write("bad", "");
+    shards();
+    merge().exits(1).prints("Newly failing");
+    merge().exits(1).prints("Newly failing");
+    shards();
+    merge().exits(0).prints("Still failing");
+
+    project.offmatrix("run --shard 1/2 --out t1 --baseline s1 --regressions-only").exits(0);
+    project.offmatrix("report t1 s2 --out other").exits(1);
+    project.offmatrix("run --resume other").exits(1);
+}
+
+#[test]
+fn a_shard_that_is_outdated_or_was_less_strict_is_not_merged() {
+    let project = Project::running("", "");
+    run_shards(&project, "");
+    project.offmatrix("run --shard 2/3 --out s2 --only typo=1").exits(2);
+    project.offmatrix("report s1 s2 s3").exits(2).complains("s2 is outdated");
+    project.shell("rm -r s2");
+    project.offmatrix("run --shard 2/3 --out s2 --require-toolchain host").exits(0);
+    project.offmatrix("report s1 s2 s3").exits(2).complains("the same --require-toolchain");
+    run_shards(&project, "--require-toolchain host");
+    project.offmatrix("report s1 s2 s3").exits(0);
+}

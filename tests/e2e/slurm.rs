@@ -162,6 +162,35 @@ fn the_tasks_outlive_a_killed_submitter_and_resume_collects_them() {
 }
 
 #[test]
+fn a_node_without_the_compiler_is_noticed_even_after_a_kill_of_the_submitter() {
+    need!(Slurm);
+    let cluster = Cluster::start();
+    let project = two_tasks(&cluster, "build = 'nodes'\nargs = '--hold'").file("gate", "");
+    let project = project.script("cc", "#!/bin/sh\nexec gcc \"$@\"");
+    project.replace("matrix.toml", HOST, &format!("{HOST}cc = './cc'"));
+    let mut run = project.start("run --slurm");
+    run.until_it_says("pending (JobHeldUser)");
+    cluster.shell("scontrol release 1_1");
+    run.until_it_says("[2/").signal(Signal::KILL).end();
+    project.shell("mv cc away");
+    cluster.shell("scontrol release 1_2");
+    wait_until("both tasks had ended", || cluster.jobs().is_empty());
+    project.shell("mv away cc");
+    project.run("--resume reports/latest", 3).has("a/host/n=slow-2", "error", "has other compilers");
+}
+
+#[test]
+fn a_reference_whose_log_is_gone_is_submitted_again() {
+    need!(Slurm);
+    let cluster = Cluster::start();
+    let project = cluster.hosts(gated(1, "expect.same_as.n = 'quick-1'"));
+    let mut run = project.start("run --slurm");
+    run.until_it_says("pass ").until("it waited", || !project.lines("waiting").is_empty()).signal(Signal::INT).end();
+    project.shell("rm -r reports/latest/logs; touch gate");
+    project.run("--resume reports/latest", 1).has("a/host/n=slow-1", "fail output", "differs from that of");
+}
+
+#[test]
 fn a_query_that_fails_changes_nothing_and_a_refusal_is_quoted() {
     need!(Slurm);
     let cluster = Cluster::start();

@@ -195,9 +195,17 @@ impl Project {
         self.write(name, self.read(name).replace(old, new));
     }
 
-    /// GPUs are hidden, so that the tests give the same verdicts on every machine.
     pub fn command(&self, args: &str) -> Command {
-        let mut words = self.launcher.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_offmatrix")]);
+        self.command_through(&[], args)
+    }
+
+    /// GPUs are hidden, so that the tests give the same verdicts on every machine.
+    pub fn command_through(&self, first: &[&str], args: &str) -> Command {
+        let mut words = first
+            .iter()
+            .copied()
+            .chain(self.launcher.iter().map(String::as_str))
+            .chain([env!("CARGO_BIN_EXE_offmatrix")]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words).args(shlex::split(args).unwrap()).current_dir(self.folder.path());
         for name in ["GITHUB_ACTIONS", "COLUMNS", "CLICOLOR_FORCE", "OMP_TARGET_OFFLOAD", "ACC_DEVICE_TYPE"] {

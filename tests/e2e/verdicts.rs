@@ -122,6 +122,16 @@ fn a_program_can_skip_itself() {
 }
 
 #[test]
+fn a_program_that_skips_itself_is_no_sign_of_a_required_device() {
+    need!(Clang);
+    let project = Project::running(
+        "return 77;",
+        &format!("expect.skip_exit = 77\n[cases.b]\nmodel = 'none'\nmain = 'b.c'\nexclude.toolchain = 'cpu'\n{CPU}"),
+    );
+    project.file("b.c", c_program("")).offmatrix("run --require-device=cpu").exits(3).prints("no cell ran on it");
+}
+
+#[test]
 fn cells_run_side_by_side() {
     // Each program waits for the other, so one at a time they would time out.
     let body = r#"fclose(fopen(argv[1], "w")); while (access(argv[2], F_OK)) usleep(1000);"#;

@@ -17,10 +17,12 @@ use crate::store::publish;
 const WINDOW_LOG: u32 = 27;
 
 impl Blob {
-    fn open(&self) -> io::Result<(u64, Box<dyn Read + '_>)> {
+    fn open(&self) -> anyhow::Result<(u64, Box<dyn Read + '_>)> {
         match self {
             Self::Bytes(bytes) => Ok((bytes.len() as u64, Box::new(&bytes[..]))),
-            Self::File(path) => File::open(path).and_then(|file| Ok((file.metadata()?.len(), Box::new(file) as _))),
+            Self::File(path) => File::open(path)
+                .and_then(|file| Ok((file.metadata()?.len(), Box::new(file) as _)))
+                .with_context(|| format!("cannot read {}", path.display())),
         }
     }
 }
@@ -41,6 +43,10 @@ impl Contents {
         for (digest, blob) in &self.blobs {
             let (size, mut content) = blob.open()?;
             write(&Path::new(BLOBS).join(digest), size, &mut content)?;
+            if let Blob::File(path) = blob {
+                let is_unchanged = digest_file(path).is_ok_and(|now| now == *digest);
+                ensure!(is_unchanged, "{} changed while it was being packed", path.display());
+            }
         }
         Ok(())
     }

@@ -42,7 +42,9 @@ impl Packer<'_> {
     fn moved(&mut self, word: &str, roots: &[String]) -> anyhow::Result<String> {
         let is_whole = |end: usize| word[end..].is_empty() || word[end..].starts_with(['/', ':', ',']);
         let mentions = roots.iter().filter(|root| !root.is_empty()).flat_map(|root| word.match_indices(root.as_str()));
-        let Some((start, root)) = mentions.filter(|(start, root)| is_whole(start + root.len())).min() else {
+        let Some((start, root)) =
+            mentions.filter(|(start, root)| a_path_may_follow(&word[..*start]) && is_whole(start + root.len())).min()
+        else {
             return Ok(word.to_owned());
         };
         // It may be one of a list, such as PATH.
@@ -60,6 +62,12 @@ impl Packer<'_> {
         self.folders.extend(path.ancestors().filter(|folder| folder.is_dir()).map(mirrored));
         if path.is_file() { self.add_own(mirrored(path), path) } else { self.add_tree(&mirrored(path), path, |_| true) }
     }
+}
+
+/// After `-I`, `--file=` or `file://` it may; after `/usr` it would only go on.
+fn a_path_may_follow(text: &str) -> bool {
+    let last = text.rsplit(|letter: char| !letter.is_alphanumeric() && !"/._-".contains(letter)).next().unwrap_or(text);
+    last.trim_matches('/').is_empty() || last.starts_with('-') && !last.contains('/')
 }
 
 fn mirrored(path: &Path) -> PathBuf {

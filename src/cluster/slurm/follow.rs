@@ -42,7 +42,7 @@ struct Task {
 struct Watch<'a> {
     array: &'a JobArray,
     run: &'a mut Run,
-    writer: &'a RunWriter,
+    writer: &'a mut RunWriter,
     tell: &'a mut dyn FnMut(Update),
     pause: Duration,
     next_query: Instant,
@@ -53,7 +53,7 @@ struct Watch<'a> {
 pub fn follow(
     array: &JobArray,
     run: &mut Run,
-    writer: &RunWriter,
+    writer: &mut RunWriter,
     cancel: &CancellationToken,
     tell: &mut dyn FnMut(Update),
 ) -> anyhow::Result<()> {
@@ -152,15 +152,19 @@ impl Watch<'_> {
             self.ask_soon();
         }
 
-        let known =
-            self.run.slurm.get_or_insert_default().toolchains.get_or_insert_with(|| part.plan.toolchains.clone());
-        let has_other_compilers = *known != part.plan.toolchains;
+        let known = &mut self.run.slurm.get_or_insert_default().toolchains;
+        let is_first = known.is_none();
+        let has_other_compilers = *known.get_or_insert_with(|| part.plan.toolchains.clone()) != part.plan.toolchains;
         if !has_other_compilers {
             self.run.toolchains = part.toolchains;
         }
         self.run.machine.join(&part.machine);
         let notes: Vec<_> = part.notes.into_iter().filter(|note| !self.run.notes.contains(note)).collect();
         self.run.notes.extend(notes);
+        if is_first {
+            // Before any cell, or after a kill the next task's compilers would pass for the first.
+            self.writer.restart(self.run)?;
+        }
 
         let mut results: HashMap<String, CellResult> =
             part.cells.into_iter().map(|cell| (cell.id.clone(), cell)).collect();
