@@ -12,8 +12,9 @@ mod watch;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 pub use entry::{Stored, link_or_copy};
 pub use inputs::{Digest, digest, digest_bytes, digest_file, is_digest};
@@ -30,6 +31,9 @@ pub const FOLDER: &str = "cache-1";
 /// The loader and the C library read these without asking `getenv`.
 const ALWAYS_READ: [&str; 7] = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LANG", "LANGUAGE", "LC_ALL", "LC_MESSAGES"];
 
+/// Before Linux 6.13, files are stamped by a clock whose steps may be 10 ms.
+const CLOCK_STEP: Duration = Duration::from_millis(12);
+
 #[derive(Debug)]
 pub struct Cache {
     folder: PathBuf,
@@ -37,6 +41,7 @@ pub struct Cache {
     watcher: OnceLock<Result<Watcher, String>>,
     observer: Observer,
     has_grown: AtomicBool,
+    disturbed: Mutex<Instant>,
 }
 
 /// A command, with those of its inputs that are known before it runs.
@@ -58,6 +63,7 @@ impl Cache {
             watcher: OnceLock::new(),
             observer: Observer::default(),
             has_grown: AtomicBool::new(false),
+            disturbed: Mutex::new(Instant::now()),
         }
     }
 
@@ -69,8 +75,16 @@ impl Cache {
         entry.unpack(&place, folder)
     }
 
+    /// Says that a folder which commands search has just changed, as by a new `reports` beside the sources.
+    pub fn note_disturbance(&self) {
+        *self.disturbed.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+    }
+
     /// The command must then run with the watch's variables.
     pub fn watch(&self, shell: &Shell) -> Result<Watch, String> {
+        // Within one step of the clock, an earlier change would look as if it came while the command ran.
+        let disturbed = *self.disturbed.lock().unwrap_or_else(PoisonError::into_inner);
+        std::thread::sleep(CLOCK_STEP.saturating_sub(disturbed.elapsed()));
         self.watcher.get_or_init(Watcher::install).as_ref().map_err(Clone::clone)?.watch(shell)
     }
 

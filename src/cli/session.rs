@@ -85,6 +85,7 @@ impl<'a> Session<'a> {
             progress.show(&event);
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(harness_fault)?;
+        self.planned.cache.iter().for_each(|cache| cache.note_disturbance());
         let executed = runtime.block_on(execute::execute(job, &mut on_event));
         drop(progress);
         self.planned.cache.iter().for_each(|cache| cache.trim());

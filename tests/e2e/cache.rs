@@ -73,8 +73,24 @@ fn a_compilers_plugin_is_an_input_and_so_is_a_library_that_its_rpath_would_find_
 }
 
 #[test]
+fn a_first_run_keeps_its_builds_where_files_are_stamped_coarsely() {
+    need!(Namespaces);
+    let project = Project::running("", "");
+    // Unlike the usual file systems, ramfs has coarse times on every kernel.
+    let script = r#"mkdir disk; mount -t ramfs none disk
+        for n in $(seq 12); do mkdir disk/$n; cp a.c matrix.toml disk/$n; "$0" run -m disk/$n; "$0" run -m disk/$n; done >/dev/null
+        grep -l '"cached": true' disk/*/reports/latest/results.json | wc -l"#;
+    assert_eq!(project.with_own_mounts(script).exits(0).stdout.trim(), "12");
+}
+
+#[test]
 fn a_compiler_with_a_sanitizer_still_starts() {
-    assert_eq!(result(&compiled_wrapper("-fsanitize=address", r#"char *flag = "-DVALUE=1";"#), "").0, "1");
+    // GCC 12's runtime crashes at random where the kernel spreads addresses widely.
+    let project = compiled_wrapper("-fsanitize=address", r#"char *flag = "-DVALUE=1";"#);
+    let can_fix_addresses = std::process::Command::new("setarch").args(["-R", "true"]).output();
+    let launcher: &[&str] =
+        if can_fix_addresses.is_ok_and(|ran| ran.status.success()) { &["setarch", "-R"] } else { &[] };
+    assert_eq!(result(&project.launched_by(launcher), "").0, "1");
 }
 
 #[test]

@@ -177,6 +177,13 @@ impl Project {
         Ran::of(shell, "").exits(0);
     }
 
+    /// Runs a script that may mount, with offmatrix as `$0`.
+    pub fn with_own_mounts(&self, script: &str) -> Ran {
+        let mut command = Command::new("unshare");
+        command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_offmatrix")]).current_dir(self.path(""));
+        Ran::of(command, "")
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -208,7 +215,8 @@ impl Project {
             .chain([env!("CARGO_BIN_EXE_offmatrix")]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words).args(shlex::split(args).unwrap()).current_dir(self.folder.path());
-        for name in ["GITHUB_ACTIONS", "COLUMNS", "CLICOLOR_FORCE", "OMP_TARGET_OFFLOAD", "ACC_DEVICE_TYPE"] {
+        for name in ["GITHUB_ACTIONS", "COLUMNS", "CLICOLOR_FORCE", "NO_COLOR", "OMP_TARGET_OFFLOAD", "ACC_DEVICE_TYPE"]
+        {
             command.env_remove(name);
         }
         command.env("CUDA_VISIBLE_DEVICES", "").env("ROCR_VISIBLE_DEVICES", "").envs(self.env.clone());
