@@ -217,7 +217,13 @@ $("toolchain").append(...[...summaries.keys()].map((name) => el("option", {}, na
 $("filters").addEventListener("input", drawGrid);
 $("filters").addEventListener("submit", (event) => event.preventDefault());
 $("more").addEventListener("click", drawMoreRows);
-new IntersectionObserver(([button]) => button.isIntersecting && drawMoreRows(), { rootMargin: "600px" }).observe($("more"));
+new IntersectionObserver((entries, observer) => {
+  if (!entries.at(-1).isIntersecting) return;
+  drawMoreRows();
+  // It reports only changes, and a quick scroll keeps the button in view all along.
+  observer.unobserve($("more"));
+  observer.observe($("more"));
+}, { rootMargin: "600px" }).observe($("more"));
 $("grid").addEventListener("keydown", moveFocus);
 $("cell").addEventListener("close", () => $("cell").open || history.replaceState(null, "", location.pathname + location.search));
 $("cell").addEventListener("click", (event) => event.target === $("cell") && event.offsetX < 0 && $("cell").close());
