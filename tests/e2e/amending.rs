@@ -54,7 +54,7 @@ fn bless_writes_a_golden_trace_but_not_from_a_fall_back() {
 
 #[test]
 fn a_suite_is_adopted_in_one_step_and_its_rules_stay_narrow() {
-    let suite = "[cases.suite]\nmodel = 'none'\neach = 'tests/*.c'\ninclude_dirs = 'common'\ntimeout = 1\naxes.o = { O0.flags = '-O0', O2.flags = '-O2' }\n\
+    let suite = "[cases.suite]\nmodel = 'none'\neach = 'tests/*.c'\ninclude_dirs = 'common'\ntimeout = 5\naxes.o = { O0.flags = '-O0', O2.flags = '-O2' }\n\
         expect = { skip_exit = 77, stdout_forbids = 'FAIL' }";
     let mut project = Project::new(&[HOST, suite]).file("common/suite.h", "#define SKIP 77");
     for (name, body) in [

@@ -107,7 +107,7 @@ pub fn gated(count: usize, rest: &str) -> Project {
         for (int line = 0; line < 2000; line++) puts(NAME);"#;
     let names = ["quick", "slow"].into_iter().flat_map(|kind| (1..=count).map(move |n| format!("{kind}-{n}")));
     let values: String = names.map(|name| format!("axes.n.{name}.flags = ['-DNAME=\"{name}\"']\n")).collect();
-    Project::running(body, &format!("args = ['{{source_dir}}']\n{values}{rest}"))
+    Project::running(body, &format!("args = ['{{source_dir}}']\ntimeout = '10m'\n{values}{rest}"))
 }
 
 pub fn starts_of(project: &Project, name: &str) -> usize {

@@ -3,10 +3,10 @@
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::background::wait_until;
 use crate::support::*;
 use crate::{nightly, reports};
 
@@ -64,9 +64,7 @@ impl Browser {
     /// Events such as `hashchange` arrive a little later.
     #[track_caller]
     fn sees(&self, expression: &str) {
-        let holds = (0..200)
-            .any(|_| self.value(expression) == true || (std::thread::sleep(Duration::from_millis(50)), false).1);
-        assert!(holds, "{expression}");
+        wait_until(expression, || self.value(expression) == true);
     }
 
     fn press(&self, keys: &str) {

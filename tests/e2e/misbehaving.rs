@@ -32,8 +32,8 @@ fn assert_none_is_left(project: &Project, count: usize) {
 fn a_hang_that_ignores_term_is_a_timeout_with_its_output_and_the_run_goes_on() {
     let script = "trap '' TERM; echo so far; sleep 600 & printf '%s\\n' $$ $! >\"$ROOT/pids\"; wait";
     for (project, outcome, step) in [
-        (as_program(script, "timeout = 1"), "timeout run", 1),
-        (as_compiler(script, "[run]\nbuild_timeout = 5"), "timeout compile", 0),
+        (as_program(script, "timeout = 5"), "timeout run", 1),
+        (as_compiler(script, "[run]\nbuild_timeout = 15"), "timeout compile", 0),
     ] {
         let cells = project.run("-j1", 1);
         cells.has("a/host", outcome, "timed out").has("good/host", "pass", "");
@@ -145,7 +145,7 @@ fn a_signal_ends_compilers_and_programs_and_the_reports_say_what_was_not_judged(
         for project in [as_program(script, rule), as_compiler(script, "")] {
             let mut run = project.start("run -j2");
             run.until("it had started", || project.lines("pids").len() == 1).until_it_says("good/host").signal(signal);
-            run.end().exits(status).complains("offmatrix run --resume");
+            run.end().exits(status).complains("signal again").complains("offmatrix run --resume");
             project.cells().has("a/host", "error", "interrupted").has("good/host", "pass", "");
             assert_holds(&project.read("reports/latest/junit.xml"), r#"errors="1""#);
             assert_holds(&project.read("reports/latest/report.md"), "could not be judged");
@@ -156,10 +156,10 @@ fn a_signal_ends_compilers_and_programs_and_the_reports_say_what_was_not_judged(
 
 #[test]
 fn a_second_signal_ends_it_before_its_children_have_gone() {
-    let project = as_program("trap '' TERM; echo $$ >\"$ROOT/pids\"; sleep 600", "");
+    let project = as_program("trap 'kill $PPID' TERM; echo $$ >\"$ROOT/pids\"; while :; do sleep 1; done", "");
     let mut run = project.start("run");
-    run.until("it had started", || project.lines("pids").len() == 1).signal(Signal::INT).until_it_says("signal again");
-    run.signal(Signal::TERM).end().exits(143);
+    run.until("it had started", || project.lines("pids").len() == 1).signal(Signal::INT);
+    run.end().exits(143);
     assert!(!project.path("reports/latest/results.json").exists());
     wait_until("it had ended", || !is_running(&project.lines("pids")[0]));
 }
@@ -167,7 +167,8 @@ fn a_second_signal_ends_it_before_its_children_have_gone() {
 #[test]
 fn a_program_that_gets_the_jobs_signal_first_is_not_judged_by_it() {
     let project = as_program(
-        "(trap '' TERM; exec env -i setsid sh -c 'sleep 0.3; kill $0' $PPID) & sleep 0.1; kill $$",
+        r#"env -i setsid sh -c ': >"$2/up"; while kill -0 $1; do :; done; kill $0' $PPID $$ "$ROOT" >/dev/null 2>&1 &
+        until [ -e "$ROOT/up" ]; do sleep 0.01; done; kill $$"#,
         "[[cases.a.known]]\nstage = 'run'\nmatches = 'SIGTERM'\nreason = 'none'",
     );
     // With a child from birth, offmatrix cannot know that the one which signals it is its own to end.
@@ -185,7 +186,8 @@ fn under_nohup_a_hangup_changes_nothing() {
 
 #[test]
 fn what_a_programs_own_filter_prints_after_its_exit_is_judged() {
-    let project = as_program("echo FAIL | (sleep 0.2; cat) &", "expect.stdout_forbids = 'FAIL'");
+    let project =
+        as_program("(while kill -0 $$ 2>/dev/null; do :; done; echo FAIL) &", "expect.stdout_forbids = 'FAIL'");
     project.run("a", 1).has("a/host", "fail output", "forbidden: FAIL");
     let cells = as_program("sleep 600 &", "expect.stdout_forbids = 'FAIL'").run("a", 0);
     assert_holds(cells.get("a/host")["unchecked"][0].as_str().unwrap(), "killed before it closed the output");

@@ -122,13 +122,13 @@ fn a_cancelled_task_loses_no_finished_cell_and_resume_submits_only_the_rest() {
 fn a_lost_node_and_a_time_limit_are_given_as_the_reasons() {
     need!(Slurm);
     let cluster = Cluster::start();
-    let project = two_tasks(&cluster, "time = '10m'\n[run]\ntimeout = '5m'");
+    let project = two_tasks(&cluster, "time = '10m'");
     let mut run = halfway(&project);
-    cluster.shell("scontrol update NodeName=$(squeue -h -j 1_1 -o %N) State=DOWN Reason=test; scontrol update JobId=1_2 EndTime=now+1");
+    cluster.shell("scontrol update NodeName=$(squeue -h -j 1_1 -o %N) State=DOWN Reason=test; scontrol update JobId=1_2 EndTime=now+5");
     run.end().exits(3);
     project.cells().has("a/host/n=slow-1", "error", "NODE_FAIL").has("a/host/n=slow-2", "error", "TIMEOUT (TimeLimit)");
 
-    project.replace("matrix.toml", "'10m'", "'1h'");
+    project.replace("matrix.toml", "time = '10m'", "time = '1h'");
     project.write("gate", "");
     project.run("--resume reports/latest", 0).all(4, "pass");
 }

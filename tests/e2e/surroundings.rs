@@ -1,7 +1,5 @@
 //! Full disks, closed pipes, other people's files, and secrets.
 
-use std::process::Command;
-
 use crate::support::*;
 
 #[test]
@@ -19,11 +17,7 @@ fn a_full_disk_is_a_clear_error_wherever_it_strikes_and_the_earlier_run_stays() 
         done
         [ "$before" = "$(cat "$first"/*.* | cksum)" ]"#;
     for folder in ["reports", ".offmatrix"] {
-        let mut command = Command::new("unshare");
-        command
-            .args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_offmatrix"), folder])
-            .current_dir(project.path(""));
-        let text = Ran::of(command, "").exits(0).stdout;
+        let text = project.with_own_mounts(&format!("set {folder}; {script}")).exits(0).stdout;
         assert!(text.contains("status 3"), "{text}");
         for run in text.split_inclusive("\nstatus ").zip(text.split("\nstatus ").skip(1)) {
             let is_clear = run.0.contains("No space left") || run.0.contains("out of disk space");
@@ -112,7 +106,7 @@ fn no_large_part_of_a_secret_is_stored_where_it_was_cut_or_taken_for_a_path() {
     let body = r#"const char *secret = getenv("CLOUD_SECRET"); printf("%1004s%s%9999s%s%65516s", "", secret, "", secret, "");
         fprintf(stderr, "error: %s\n", secret); return 1;"#;
     let project = Project::running(body, "[run]\noutput_limit = 1024");
-    let project = project.env("CLOUD_SECRET", "/Zq0Zq1Zq2/Zq3Zq4Zq5Zq6Zq7Zq8");
+    let project = project.env("CLOUD_SECRET", "/Z@0Z@1Z@2/Z@3Z@4Z@5Z@6Z@7Z@8");
     project.run("", 1).has("a/host", "fail run", "error: ***");
-    project.shell("! grep -r Zq reports");
+    project.shell("! grep -r Z@ reports");
 }

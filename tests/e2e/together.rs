@@ -85,9 +85,7 @@ fn what_cannot_be_cleaned_is_named_and_is_still_ours_next_time() {
     let project = Project::running("", "");
     project.run("", 0);
     let script = r#"busy=$(echo .offmatrix/run-*)/busy; mkdir "$busy"; mount -t tmpfs none "$busy"; exec "$0" clean"#;
-    let mut command = std::process::Command::new("unshare");
-    command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_offmatrix")]).current_dir(project.path(""));
-    Ran::of(command, "").exits(3).complains("cannot remove").complains("/busy: ");
+    project.with_own_mounts(script).exits(3).complains("cannot remove").complains("/busy: ");
     project.offmatrix("clean").exits(0);
     assert_eq!(glob::glob(project.path(".offmatrix/run-*").to_str().unwrap()).unwrap().count(), 0);
 }

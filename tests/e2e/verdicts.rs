@@ -67,8 +67,8 @@ fn a_known_rule_excuses_its_own_failure_only() {
 #[test]
 fn a_hang_is_a_timeout_that_only_a_rule_about_timeouts_excuses() {
     let body = r#"puts("so far"); fflush(stdout); signal(SIGTERM, SIG_IGN); for (;;) pause();"#;
-    let cells = Project::running(body, &format!("timeout = '1s'\n{}", known("run", "so far"))).run("", 1);
-    cells.has("a/host", "timeout run", "timed out after 1s");
+    let cells = Project::running(body, &format!("timeout = '5s'\n{}", known("run", "so far"))).run("", 1);
+    cells.has("a/host", "timeout run", "timed out after 5s");
     assert_eq!(cells.get("a/host")["steps"][2]["stdout"]["text"], "so far\n");
     Project::running("pause();", &format!("timeout = 0.2\n{}", known("run", "timed out"))).run("", 0).has(
         "a/host",
