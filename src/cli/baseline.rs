@@ -7,7 +7,7 @@ use clap::ValueHint::DirPath;
 use super::output::shown;
 use super::{Status, run_path};
 use crate::model::{Run, Shard, Verdict, storable};
-use crate::{report, store};
+use crate::store;
 
 #[derive(Clone, Default, clap::Args)]
 pub struct Baseline {
@@ -56,20 +56,6 @@ impl Baseline {
             _ => Status::AsExpected,
         }
     }
-}
-
-pub fn compare_with(run: &mut Run, baseline: &Run) {
-    // A job that is tried again merges the same shards, whose regressions must not have become old ones.
-    if !run.uid.is_empty() && run.uid == baseline.uid && baseline.comparison.is_some() {
-        (run.comparison, run.earlier) = (baseline.comparison.clone(), baseline.earlier.clone());
-        return run
-            .cells
-            .iter_mut()
-            .zip(&baseline.cells)
-            .for_each(|(cell, same)| cell.history.clone_from(&same.history));
-    }
-    run.comparison = Some(report::compare(baseline, run));
-    report::inherit_history(run, baseline);
 }
 
 fn holds_files(folder: &Path) -> bool {

@@ -137,7 +137,12 @@ fn filter<'a>(
 
 /// `cells` gives the case and id of each.
 fn check_selection<'a>(filter: &Filter, cells: impl Iterator<Item = (&'a str, &'a str)> + Clone) -> anyhow::Result<()> {
-    ensure!(cells.clone().next().is_some(), "no cell is selected; `offmatrix list` shows the cells that there are");
+    let is_empty = cells.clone().next().is_none();
+    ensure!(
+        !is_empty || filter.ids.is_none(),
+        "no cell that failed is left in this matrix and selection; run without --failed"
+    );
+    ensure!(!is_empty, "no cell is selected; `offmatrix list` shows the cells that there are");
     match filter.names.iter().find(|name| !cells.clone().any(|(case, id)| Filter::names_cell(name, case, id))) {
         Some(name) => bail!("no selected cell matches `{name}`; `offmatrix list` shows the cells that there are"),
         None => Ok(()),

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use clap::ValueHint::DirPath;
 
-use super::baseline::{Baseline, compare_with};
+use super::baseline::Baseline;
 use super::output::{note, shown};
 use super::publish::{place, publish};
 use super::selection::MatrixFile;
@@ -69,8 +69,13 @@ pub fn report(args: &Args) -> Outcome {
 }
 
 fn merged(shards: Vec<(&Path, Run)>, args: &Args) -> anyhow::Result<Run> {
+    let home = MatrixFile::default().home();
     for (path, shard) in &shards {
-        Notice::check(&WorkFolder::default_root(&shard.matrix), &store::folder_of(path))?;
+        // One that is named by its id is never replaced.
+        let Some(folder) = Some(store::folder_of(path)).filter(|folder| !folder.ends_with(&shard.id)) else { continue };
+        // A bundle's matrix is the builder's, and a project may have moved.
+        let mut work_roots = [&shard.matrix, &home].map(|matrix| WorkFolder::default_root(matrix)).into_iter();
+        work_roots.try_for_each(|work_root| Notice::check(&work_root, &folder))?;
     }
     let mut run = cluster::merge(shards)?;
     run.problems = judge::shortfalls(&run);
@@ -80,7 +85,7 @@ fn merged(shards: Vec<(&Path, Run)>, args: &Args) -> anyhow::Result<Run> {
 }
 
 fn render_in_place(path: &Path, baseline: &Baseline) -> Outcome {
-    let way_out = |error| anyhow!("{error:#}. With --out, the reports go to another folder");
+    let way_out = |error| anyhow!("{error:#} (`report --out DIR` writes elsewhere)");
     let destination = Destination::reclaim(path).map_err(way_out)?.reserve().map_err(way_out).map_err(harness_fault)?;
     // Read again now that it is reserved: a run that has ended meanwhile must not lose its last cells.
     let mut run = store::open(path)?;
@@ -90,7 +95,7 @@ fn render_in_place(path: &Path, baseline: &Baseline) -> Outcome {
 
 fn compare(run: &mut Run, baseline: &Baseline, out: Option<&Path>) -> anyhow::Result<()> {
     match (baseline.open_if_there(None, out)?, &baseline.path) {
-        (Some(baseline), _) => compare_with(run, &baseline),
+        (Some(baseline), _) => report::compare_with(run, &baseline),
         (None, Some(path)) => note(&format!("note: there is no baseline at {}, so nothing was compared", shown(path))),
         (None, None) => {}
     }

@@ -119,8 +119,7 @@ impl Resumed {
             toolchain.required = now.required;
         }
         run.machine.join(&fresh.machine);
-        let Run { request, uid, .. } = fresh;
-        Ok((Run { request, uid, problems: Vec::new(), comparison: None, ..run }, destination))
+        Ok((Run { request: fresh.request, problems: Vec::new(), comparison: None, ..run }, destination))
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use clap::ValueHint::DirPath;
 
-use super::baseline::{Baseline, compare_with};
+use super::baseline::Baseline;
 use super::building::Building;
 use super::output::{note, print, shown};
 use super::planning::{Ids, Planned};
@@ -47,7 +47,7 @@ pub struct Args {
     require_device: Option<Vec<Target>>,
     #[command(flatten)]
     baseline: Baseline,
-    /// Complete this run: only its `error` cells are run, with the options that it had
+    /// Complete this run: its `error` cells are run again, with the options that it had
     #[arg(long, value_name = "RUN", value_parser = run_path(), value_hint = DirPath)]
     resume: Option<PathBuf>,
     /// Only this part of the cells, such as 2/3; `report` merges the parts
@@ -71,8 +71,8 @@ pub fn run(args: &Args) -> Outcome {
     let cache_root = args.building.cache_root(&home);
     let last = args.out.clone().filter(|out| store::holds_a_run(out)).unwrap_or_else(|| runs.latest());
     // Before anything that can fail.
-    let notice =
-        (resumed.is_none() && !args.failed).then(|| Notice::give(&work_root, args.out.as_ref().unwrap_or(&last)));
+    let gives_notice = resumed.is_none() && !args.failed && store::holds_a_run(&last);
+    let notice = gives_notice.then(|| Notice::give(&work_root, args.out.as_ref().unwrap_or(&last)));
     resumed.iter().try_for_each(|resumed| resumed.check_not_outdated(&work_root))?;
 
     let baseline = resumed.as_ref().map_or(Ok(args.baseline.clone()), |resumed| resumed.baseline(&args.baseline))?;
@@ -80,7 +80,7 @@ pub fn run(args: &Args) -> Outcome {
     let shard = args.shard.or(resumed.as_ref().and_then(Resumed::shard));
     // Read before anything is written, because the run may go to the very folder that holds it.
     let compared = baseline.open_if_there(shard, args.out.as_deref())?;
-    let failures = args.failed.then(|| failed::ids_in(&last, &work_root)).transpose()?;
+    let failures = args.failed.then(|| failed::ids_in(&last, args.out.as_deref(), &request, &work_root)).transpose()?;
     if failures.as_ref().is_some_and(HashSet::is_empty) {
         // For the errors in its arguments.
         plan(&matrix, &request, None, cache_root.as_deref(), &work_root)?;
@@ -163,7 +163,7 @@ fn conclude(run: &mut Run, baseline: &Baseline, compared: Option<Run>, latest: O
     run.unfinished = false;
     run.problems.extend(judge::shortfalls(run));
     if let Some(compared) = compared {
-        return compare_with(run, &compared);
+        return report::compare_with(run, &compared);
     }
     let absent = baseline.path.as_deref().map(shown);
     run.notes.extend(absent.map(|path| format!("There is no baseline at {path}, so nothing was compared.")));

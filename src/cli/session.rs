@@ -20,7 +20,7 @@ pub fn new_run(planned: &Planned, cells: &[usize]) -> Run {
     Run {
         format: RUN_FORMAT,
         id: store::new_id(),
-        uid: digest(&(&planned.machine.host, std::process::id(), SystemTime::now())),
+        origins: vec![digest(&(&planned.machine.host, std::process::id(), SystemTime::now()))],
         offmatrix: env!("CARGO_PKG_VERSION").to_owned(),
         started,
         matrix: plan.matrix.clone(),

@@ -6,7 +6,6 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use indexmap::IndexSet;
 
-use crate::cache::digest;
 use crate::model::{Part, Run, Shard};
 
 /// The result keeps the first shard's id, and has neither problems nor a comparison yet.
@@ -45,7 +44,7 @@ pub fn merge(shards: Vec<(&Path, Run)>) -> anyhow::Result<Run> {
 }
 
 fn join(mut whole: Run, shard: Run) -> Run {
-    whole.uid = digest(&(&whole.uid, &shard.uid));
+    whole.origins.extend(shard.origins);
     whole.machine.join(&shard.machine);
     for (own, other) in whole.toolchains.iter_mut().zip(shard.toolchains) {
         if let (Some(own), Some(other)) = (&mut own.arch, other.arch)

@@ -18,9 +18,10 @@ pub fn shortfalls(run: &Run) -> Vec<String> {
         // With its compilers missing too, a target has no `built` cell to betray the absent device.
         let judged = || run.cells.iter().filter(|cell| cell.attempts > 0 && cell.verdict != Verdict::Skipped);
         let ran_on = |target: &Target| judged().any(|cell| run.target_of(cell) == Some(*target));
-        // With `--failed`, the run before has shown the devices on which nothing failed.
+        // With `--failed`, the run before has shown the devices, and only a skip can hide that one has gone.
+        let skipped = || run.cells.iter().filter(|cell| cell.verdict == Verdict::Skipped);
         let is_due =
-            |target: &Target| !run.request.failed || run.cells.iter().any(|cell| run.target_of(cell) == Some(*target));
+            |target: &Target| !run.request.failed || skipped().any(|cell| run.target_of(cell) == Some(*target));
         let gpus = || {
             run.toolchains.iter().map(|toolchain| toolchain.target).filter(|target| target.is_gpu() && is_due(target))
         };

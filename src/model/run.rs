@@ -18,8 +18,8 @@ pub const RUN_FORMAT: u32 = 1;
 pub struct Run {
     pub format: u32,
     pub id: String,
-    /// Unlike `id`, which counts seconds, no other run has it. Merging the same shards again gives the same.
-    pub uid: String,
+    /// A token for each run whose cells it holds: its own, or its shards'. Unlike `id`, no two runs draw the same.
+    pub origins: Vec<String>,
     /// Whether it has yet to draw its conclusions, or was killed before it could.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,

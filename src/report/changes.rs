@@ -116,6 +116,33 @@ pub fn compare(old: &Run, new: &Run) -> Comparison {
     Comparison { baseline: old.id.clone(), changes, versions: versions.collect() }
 }
 
+/// Stores the comparison in the run, with its cells' histories.
+pub fn compare_with(run: &mut Run, baseline: &Run) {
+    let mut comparison = compare(baseline, run);
+    let is_the_same_night = run.origins.iter().any(|origin| baseline.origins.contains(origin));
+    let Some(first) = baseline.comparison.as_ref().filter(|_| is_the_same_night) else {
+        run.comparison = Some(comparison);
+        return inherit_history(run, baseline);
+    };
+
+    // Shards are merged again after a retry or a resume, and their regressions must not have become old ones.
+    let mut since: HashMap<String, Change> =
+        comparison.changes.drain(..).map(|change| (change.id.clone(), change)).collect();
+    for change in &first.changes {
+        let stands = |later: &Change| matches!(later.kind, ChangeKind::FailingDifferently | ChangeKind::TraceChanged);
+        comparison.changes.push(since.remove(&change.id).filter(|later| !stands(later)).unwrap_or(change.clone()));
+    }
+    comparison.changes.extend(run.cells.iter().filter_map(|cell| since.remove(&cell.id)));
+    comparison.changes.sort_by_key(|change| change.kind);
+    run.comparison = Some(Comparison { changes: comparison.changes, ..first.clone() });
+
+    let histories: HashMap<&String, _> = baseline.cells.iter().map(|cell| (&cell.id, &cell.history)).collect();
+    for cell in &mut run.cells {
+        cell.history = histories.get(&cell.id).map_or_else(Vec::new, |history| history.to_vec());
+    }
+    run.earlier.clone_from(&baseline.earlier);
+}
+
 fn versions(run: &Run) -> BTreeMap<String, String> {
     let mut versions = BTreeMap::new();
     for toolchain in &run.toolchains {

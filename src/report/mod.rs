@@ -21,7 +21,7 @@ mod trace;
 
 pub use account::{cell_account, diagnoses};
 pub use advice::Advice;
-pub use changes::{compare, inherit_history, stable_parts};
+pub use changes::{compare, compare_with, inherit_history, stable_parts};
 pub use checkup::{Checkup, Examined};
 pub use digest::Digest;
 pub use github::annotations;

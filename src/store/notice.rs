@@ -4,16 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 
-use super::{JOURNAL, RESULTS};
+use super::{JOURNAL, open};
 use crate::cache::digest;
 
 /// It stays behind if the new run never gets that far.
 pub struct Notice(Option<PathBuf>);
 
-/// The time tells the run from any that later takes its place.
 fn file_for(work_root: &Path, run: &Path) -> Option<PathBuf> {
-    let written = [JOURNAL, RESULTS].iter().find_map(|name| run.join(name).metadata().ok()?.modified().ok())?;
-    Some(work_root.join(format!(".replacing-{}", digest(&(run.canonicalize().ok()?.to_string_lossy(), written)))))
+    // These tell the run from any that later takes its place. A merged one has no journal.
+    let written = run.join(JOURNAL).metadata().and_then(|journal| journal.modified()).ok();
+    let origins = written.is_none().then(|| open(run).ok()).flatten().map(|run| run.origins);
+    let place = run.canonicalize().or_else(|_| std::path::absolute(run)).ok()?;
+    Some(work_root.join(format!(".replacing-{}", digest(&(place.to_string_lossy(), written, origins)))))
 }
 
 impl Notice {
@@ -26,7 +28,8 @@ impl Notice {
     pub fn check(work_root: &Path, run: &Path) -> anyhow::Result<()> {
         ensure!(
             !file_for(work_root, run).is_some_and(|file| file.exists()),
-            "{} is outdated: the run after it stopped before it had a plan, or has not yet taken its place",
+            "{} is outdated: a later run was to take its place, and stopped before it had a plan or has not yet \
+             done so; run that one again",
             run.display()
         );
         Ok(())

@@ -310,3 +310,12 @@ fn a_file_that_changes_while_it_is_packed_is_named() {
     project.offmatrix("bundle --out a.bundle").exits(3).complains("changing changed while it was being packed");
     assert!(!project.path("a.bundle").exists());
 }
+
+#[test]
+fn yesterdays_shard_of_a_bundle_is_not_merged_in_place_of_todays() {
+    let there = shipped(&Project::running("", ""), "");
+    there.offmatrix("run --bundle a.bundle --shard 1/1 --out s1").exits(0);
+    there.write("a.bundle", "damaged");
+    there.offmatrix("run --bundle a.bundle --shard 1/1 --out s1").exits(2);
+    there.offmatrix("report s1").exits(2).complains("s1 is outdated");
+}

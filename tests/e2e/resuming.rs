@@ -199,6 +199,9 @@ fn a_green_run_never_stands_in_for_the_one_after_it() {
     };
     let project = Project::running("", "").file("damaged/results.json", "{");
     project.run("", 0);
+    project.offmatrix("run --out new typo").exits(2);
+    project.offmatrix("run --failed --out new").exits(2).complains("new is outdated");
+    project.offmatrix("run --failed --out other").exits(0);
     project.offmatrix("run --baseline damaged").exits(2);
     outdated(&project);
 

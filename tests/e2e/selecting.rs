@@ -76,7 +76,7 @@ fn failed_remembers_the_failures_that_it_left_out() {
     project.run("", 1);
     project.write("x", "");
     project.offmatrix("run --failed --only n=x").exits(0).prints("leaves out 1 earlier failure: a/host/n=y");
-    project.offmatrix("run --failed --only typo=x").exits(2);
+    project.offmatrix("run --failed --only n=x").exits(2).complains("no cell that failed is left");
     assert_eq!(project.run("--failed", 1).ids(), ["a/host/n=y"]);
     project.write("y", "");
     project.run("--failed", 0);
@@ -102,5 +102,25 @@ fn failed_does_not_miss_a_device_on_which_nothing_had_failed() {
         Project::running("return !!access(argv[1], F_OK);", &format!("{cases}\n{CPU}")).file("b.c", c_program(""));
     project.run("--require-device=cpu", 1);
     project.write("mended", "");
+    project.run("--failed --require-device=cpu", 0).all(1, "pass");
+}
+
+#[test]
+fn failed_holds_the_earlier_run_to_a_device_that_is_required_only_now() {
+    let project = Project::running("return 1;", "");
+    project.run("", 1);
+    project.offmatrix("run --failed --require-device=nvidia").exits(3).complains("the NVIDIA GPU is required");
+    project.run("--failed", 1);
+    project.offmatrix("run --failed --require-device=nvidia").exits(3).complains("did not require these devices");
+}
+
+#[test]
+fn failed_can_be_repeated_until_a_cell_of_a_required_device_builds() {
+    need!(Clang);
+    let cases = "[cases.a]\nmodel = 'none'\nmain = 'a.c'\n[cases.b]\nmodel = 'none'\nmain = 'b.c'";
+    let project = Project::new(&[CPU, cases]).file("a.c", c_program("")).file("b.c", "nonsense");
+    project.run("--require-device=cpu", 1);
+    project.run("--failed --require-device=cpu", 1);
+    project.write("b.c", c_program(""));
     project.run("--failed --require-device=cpu", 0).all(1, "pass");
 }

@@ -133,6 +133,9 @@ fn merging_again_keeps_a_regression_and_the_merged_run_has_its_own_baseline() {
     shards();
     merge().exits(1).prints("Newly failing");
     merge().exits(1).prints("Newly failing");
+    project.offmatrix("run --resume s1").exits(1);
+    project.offmatrix("run --shard 2/2 --out s2").exits(0);
+    merge().exits(1).prints("Newly failing");
     shards();
     merge().exits(0).prints("Still failing");
 
@@ -151,5 +154,13 @@ fn a_shard_that_is_outdated_or_was_less_strict_is_not_merged() {
     project.offmatrix("run --shard 2/3 --out s2 --require-toolchain host").exits(0);
     project.offmatrix("report s1 s2 s3").exits(2).complains("the same --require-toolchain");
     run_shards(&project, "--require-toolchain host");
-    project.offmatrix("report s1 s2 s3").exits(0);
+    project.offmatrix("report s1 s2 s3 --out whole").exits(0);
+
+    project.offmatrix("run --out whole typo").exits(2);
+    project.offmatrix("report whole").exits(0);
+    project.offmatrix("run --resume whole").exits(2).complains("whole is outdated");
+
+    project.run("--shard 1/1", 0);
+    project.offmatrix("run typo").exits(2);
+    project.offmatrix("report reports/latest").exits(0);
 }

@@ -64,7 +64,7 @@ fn nothing_that_offmatrix_did_not_write_is_removed_or_overwritten() {
     project.offmatrix("run --out out --work-dir work").exits(0);
     project.offmatrix("report out --out theirs").exits(2).complains("did not write");
     project.write("theirs/copy.json", project.read("out/results.json"));
-    project.offmatrix("report theirs/copy.json").exits(2).complains("With --out, the reports go");
+    project.offmatrix("report theirs/copy.json").exits(2).complains("report --out DIR");
     project.offmatrix("run --out logs").exits(2).complains("did not write");
     project.offmatrix("bundle --out a.bundle").exits(2).complains("is no bundle");
     for folder in ["work", "out", "."] {
