@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use entry::{Stored, link_or_copy};
 pub use inputs::{Digest, digest, digest_bytes, digest_file, is_digest};
-pub use tidy::{remove, remove_contested};
+pub use tidy::{named_in, remove, remove_contested};
 pub use watch::Watch;
 
 use crate::process::{Answer, Shell};

@@ -12,10 +12,14 @@ use super::{FOLDER, is_digest};
 /// An unfinished entry older than this was left by a kill.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
+/// The entries of a folder whose names are wanted. One that is gone, or cannot be read, has none.
+pub fn named_in(folder: &Path, is_wanted: fn(&str) -> bool) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.filter(move |entry| is_wanted(&entry.file_name().to_string_lossy())).map(|entry| entry.path())
+}
+
 fn entries(cache: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let is_ours = |name: &str| name.starts_with(UNFINISHED_PREFIX) || is_digest(name);
-    let entries = cache.read_dir().into_iter().flatten().flatten();
-    entries.filter(move |entry| is_ours(&entry.file_name().to_string_lossy())).map(|entry| entry.path())
+    named_in(cache, |name| name.starts_with(UNFINISHED_PREFIX) || is_digest(name))
 }
 
 fn size(entry: &Path) -> u64 {

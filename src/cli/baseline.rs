@@ -6,6 +6,7 @@ use clap::ValueHint::DirPath;
 
 use super::output::shown;
 use super::{Status, run_path};
+use crate::cache::named_in;
 use crate::model::{Run, Shard, Verdict, storable};
 use crate::store;
 
@@ -59,5 +60,5 @@ impl Baseline {
 }
 
 fn holds_files(folder: &Path) -> bool {
-    folder.read_dir().into_iter().flatten().flatten().any(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
+    named_in(folder, |name| !name.starts_with('.')).next().is_some()
 }

@@ -8,7 +8,7 @@ use anyhow::anyhow;
 use super::output::{note, shown};
 use super::{Failure, harness_fault};
 use crate::judge;
-use crate::model::{Request, Run, counted};
+use crate::model::{Request, Run, counted, listed};
 use crate::store::{self, Notice};
 
 const LISTED: usize = 10;
@@ -54,8 +54,7 @@ pub fn record_left_out(run: &mut Run, mut ids: HashSet<String>) {
     run.left_out.sort();
     if !run.left_out.is_empty() {
         let count = counted(run.left_out.len(), "earlier failure");
-        let listed = run.left_out[..run.left_out.len().min(LISTED)].join(", ");
-        let more = if run.left_out.len() > LISTED { ", …" } else { "" };
-        run.notes.push(format!("The selection, or the matrix, leaves out {count}: {listed}{more}"));
+        let ids = listed(run.left_out.iter().map(String::as_str), LISTED);
+        run.notes.push(format!("The selection, or the matrix, leaves out {count}: {ids}"));
     }
 }

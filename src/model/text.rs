@@ -105,6 +105,14 @@ pub fn shortened(text: &str, limit: usize) -> String {
     }
 }
 
+/// At most `limit` of the items with commas between, ending in an ellipsis if there were more.
+pub fn listed<'a>(items: impl IntoIterator<Item = &'a str>, limit: usize) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<&str> = items.by_ref().take(limit).collect();
+    shown.extend(items.next().map(|_| "…"));
+    shown.join(", ")
+}
+
 /// What to say after an unknown name: the nearest valid one, or all of them.
 pub fn suggestion<S: AsRef<str>>(wrong: &str, valid: impl IntoIterator<Item = S>) -> String {
     const LISTED: usize = 30;
@@ -119,8 +127,7 @@ pub fn suggestion<S: AsRef<str>>(wrong: &str, valid: impl IntoIterator<Item = S>
     match nearest {
         Some((_, name)) => format!("did you mean `{name}`?"),
         None if valid.is_empty() => "none is defined".to_owned(),
-        None if valid.len() > LISTED => format!("use one of: {}, …", valid[..LISTED].join(", ")),
-        None => format!("use one of: {}", valid.join(", ")),
+        None => format!("use one of: {}", listed(valid.iter().copied(), LISTED)),
     }
 }
 
@@ -146,6 +153,11 @@ mod tests {
     fn suggests_the_near_name_and_otherwise_lists_all() {
         assert_eq!(suggestion("sharde", ["static", "shared"]), "did you mean `shared`?");
         assert_eq!(suggestion("dll", ["static", "shared"]), "use one of: static, shared");
+    }
+
+    #[test]
+    fn a_list_ends_in_an_ellipsis_only_if_something_is_left_out() {
+        assert_eq!([1, 2, 3].map(|limit| listed(["a", "b"], limit)), ["a, …", "a, b", "a, b"]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::expand::Point;
 use crate::config::{KnownRule, Matrix, ToolchainSpec};
-use crate::model::{Condition, Selector, counted};
+use crate::model::{Condition, Selector, counted, listed};
 use crate::toolchain::Toolchain;
 
 const LISTED: usize = 10;
@@ -34,10 +34,9 @@ pub fn idle_rules(matrix: &Matrix, toolchains: &[Toolchain], points: &[Point]) -
 }
 
 fn note(rules: &[&KnownRule], kind: &str, at_most: usize) -> Option<String> {
-    let places: Vec<&str> = rules.iter().take(at_most).map(|rule| rule.known.origin.as_str()).collect();
-    let (count, more) = (counted(rules.len(), "known rule"), if rules.len() > at_most { ", …" } else { "" });
-    (!rules.is_empty())
-        .then(|| format!("No cell of this matrix is selected by {count}{kind}: {}{more}", places.join(", ")))
+    let places = listed(rules.iter().map(|rule| rule.known.origin.as_str()), at_most);
+    let count = counted(rules.len(), "known rule");
+    (!rules.is_empty()).then(|| format!("No cell of this matrix is selected by {count}{kind}: {places}"))
 }
 
 /// A compiler that is not installed could have any version.

@@ -8,7 +8,7 @@ use anyhow::{Context, bail, ensure};
 
 use super::open::ensure_a_run;
 use super::{HALF_WRITTEN, HTML, JOURNAL, JUNIT, LOGS, MARKDOWN, MARKER, RESULTS, folder_of, is_locked, open, publish};
-use crate::cache::{is_digest, remove_contested};
+use crate::cache::{is_digest, named_in, remove_contested};
 use crate::model::{CellResult, Run};
 
 const REPORTS: [&str; 4] = [RESULTS, HTML, MARKDOWN, JUNIT];
@@ -143,11 +143,6 @@ impl Destination {
 fn renders(report: &Path, run: &Run) -> bool {
     std::fs::read_to_string(report)
         .is_ok_and(|text| text.contains(&run.id) || text.contains(r#"<testsuites name="offmatrix""#))
-}
-
-fn named_in(folder: &Path, is_wanted: fn(&str) -> bool) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.filter(move |entry| entry.file_name().to_str().is_some_and(is_wanted)).map(|entry| entry.path())
 }
 
 /// Logs are named by their content, so those of shards and of a resumed run never collide.

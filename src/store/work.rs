@@ -81,9 +81,8 @@ impl Drop for WorkFolder {
 
 /// The marks go last, or a removal that is cut short would leave a folder that no run knows as its own.
 fn remove(folder: &Path) -> anyhow::Result<()> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut unmarked = entries.filter(|entry| entry.file_name() != FINISHED && entry.file_name() != OWNER);
-    unmarked.try_for_each(|entry| cache::remove_contested(&entry.path()))?;
+    let mut unmarked = cache::named_in(folder, |name| name != FINISHED && name != OWNER);
+    unmarked.try_for_each(|entry| cache::remove_contested(&entry))?;
     cache::remove_contested(folder)
 }
 
@@ -97,8 +96,6 @@ fn unused_in(root: &Path) -> Vec<PathBuf> {
         std::fs::read(&owner).is_ok_and(|name| name == this_machine())
             && File::options().append(true).open(owner).is_ok_and(|owner| is_locked(&owner) == Some(false))
     };
-    let entries = root.read_dir().into_iter().flatten().flatten();
-    let folders =
-        entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)).map(|entry| entry.path());
+    let folders = cache::named_in(root, |name| name.starts_with(PREFIX));
     folders.filter(|path| path.join(FINISHED).is_file() || is_abandoned(path.join(OWNER))).collect()
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, ensure};
 
 use super::manifest::{Build, Manifest, ROOT, step_folder};
 use crate::cache::{Digest, digest};
+use crate::cluster::MISREAD_BY_THE_LOADER;
 use crate::execute::{Made, Parked};
 use crate::judge::Outcome;
 use crate::model::{Machine, Obstacle, Plan, Recipe, Stdin, ToolchainInfo, Tracing};
@@ -27,7 +28,7 @@ pub fn open(root: &Path) -> anyhow::Result<Opened> {
     let Manifest { system, mut plan, expectations, expectation_of, builds, files, .. } = Manifest::read(root)?;
     let machine = toolchain::machine(&plan.toolchains.iter().map(|toolchain| toolchain.target).collect::<Vec<_>>());
     ensure!(system == machine.system, "the bundle was built for {system}, and this machine is {}", machine.system);
-    let folder = root.to_str().filter(|folder| !folder.contains([':', ';', '$']));
+    let folder = root.to_str().filter(|folder| !folder.contains(MISREAD_BY_THE_LOADER));
     let folder =
         folder.with_context(|| format!("the loader cannot search {}; name another --work-dir", root.display()))?;
 

@@ -127,8 +127,9 @@ impl Packer<'_> {
             let file = (capture.total() > 0).then(|| PathBuf::from(format!("logs/{id}.{kind}")));
             if let Some(file) = &file {
                 let bytes = masked(&capture.kept()).into_owned();
-                self.files.insert(file.clone(), digest_bytes(&bytes));
-                self.blobs.insert(digest_bytes(&bytes), Blob::Bytes(bytes));
+                let content = digest_bytes(&bytes);
+                self.files.insert(file.clone(), content.clone());
+                self.blobs.insert(content, Blob::Bytes(bytes));
             }
             Log { file, bytes: capture.total(), cut: capture.whole().is_none() }
         };

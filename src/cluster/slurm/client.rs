@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 
 use super::order::SCRIPT;
 use crate::cache::digest;
+use crate::cluster::MISREAD_BY_THE_LOADER;
 use crate::config::SlurmSettings;
 use crate::model::{Run, shortened};
 use crate::process::Shell;
@@ -58,7 +59,7 @@ impl fmt::Display for TaskState {
 /// What would otherwise show only after the builds and the wait in the queue.
 pub fn check_usable(work_root: &Path) -> anyhow::Result<()> {
     let root = std::path::absolute(work_root)?;
-    let is_plain = root.to_str().is_some_and(|root| !root.contains([':', ';', '$', '\\']));
+    let is_plain = root.to_str().is_some_and(|root| !root.contains(MISREAD_BY_THE_LOADER) && !root.contains('\\'));
     ensure!(is_plain, "Slurm or the loader would misread the path {}; name another --work-dir", root.display());
     ["sbatch", "squeue", "scancel"].into_iter().try_for_each(|name| locate(name).map(drop))
 }
