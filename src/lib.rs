@@ -12,12 +12,12 @@ mod config;
 
 mod toolchain;
 
-mod draft;
-mod plan;
-
 mod diagnose;
 mod inspect;
 mod trace;
+
+mod draft;
+mod plan;
 
 mod judge;
 

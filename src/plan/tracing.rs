@@ -1,8 +1,9 @@
-//! Which source of evidence a cell uses, and what turns it on.
+//! Which source of evidence a cell uses.
 
 use super::recipe::Builder;
 use crate::model::{Env, Language, Step, StepKind, Target, TraceSource, Tracing};
 use crate::toolchain::words;
+use crate::trace;
 
 pub const PROBE_SOURCE: &str = include_str!("cupti_probe.c");
 const NO_CUPTI: &str = "CUPTI was not found; install it beside nvcc, or set `cupti` to the path of libcupti.so";
@@ -24,25 +25,9 @@ pub fn choose(builder: &mut Builder) -> (Tracing, Env) {
             cupti(builder).map_or_else(|reason| unavailable(&reason), |tracing| (tracing, Env::new()))
         }
         Some(TraceSource::None) => unavailable("the toolchain sets trace = \"none\""),
-        Some(source) => {
-            let variables = switches(source, target).iter();
-            (Tracing::Runtime(source), variables.map(|(name, value)| ((*name).into(), (*value).into())).collect())
-        }
+        Some(source) => (Tracing::Runtime(source), trace::switches(source, target)),
         None if target == Target::Nvidia => unavailable(NO_CUPTI),
         None => unavailable("the toolchain has no trace for this case; set `trace`"),
-    }
-}
-
-fn switches(source: TraceSource, target: Target) -> &'static [(&'static str, &'static str)] {
-    match source {
-        // All three names are in use, and which of them wins is not documented.
-        TraceSource::Nvhpc => &[("PGI_ACC_NOTIFY", "31"), ("NV_ACC_NOTIFY", "31"), ("NVCOMPILER_ACC_NOTIFY", "31")],
-        // 8 for mappings, 16 for launches, 32 for copies.
-        TraceSource::Libomptarget => &[("LIBOMPTARGET_INFO", "56")],
-        TraceSource::Libgomp if target == Target::Amd => &[("GCN_DEBUG", "1")],
-        TraceSource::Libgomp => &[("GOMP_DEBUG", "1")],
-        TraceSource::Cray => &[("CRAY_ACC_DEBUG", "2")],
-        TraceSource::Cupti | TraceSource::None => &[],
     }
 }
 

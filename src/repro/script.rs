@@ -8,6 +8,7 @@ use crate::model::{
 };
 use crate::plan::{PROBE_SOURCE, probe_command};
 use crate::report::inert;
+use crate::trace;
 
 #[derive(Default)]
 pub struct Script {
@@ -131,18 +132,6 @@ fn image_check(script: &mut Script, run: &Run, cell: &CellResult, message: &str)
     ));
 }
 
-/// What the lines of launches, uploads and downloads have in them.
-fn trace_patterns(source: TraceSource) -> [Option<&'static str>; 3] {
-    match source {
-        TraceSource::Nvhpc => ["launch CUDA", "upload CUDA", "download CUDA"].map(Some),
-        TraceSource::Libomptarget => ["Launching kernel __omp", "from host to device", "from device to host"].map(Some),
-        TraceSource::Libgomp => [Some(": launch |Going to dispatch kernel"), None, None],
-        TraceSource::Cray => ["Execute kernel", "copy to acc '", "copy to host.* '"].map(Some),
-        TraceSource::Cupti => ["^cupti: launch", "^cupti: upload", "^cupti: download"].map(Some),
-        TraceSource::None => [None; 3],
-    }
-}
-
 fn program(script: &mut Script, run: &Run, cell: &CellResult, step: &StepResult, files: &Files) {
     let (mut prefix, mut log) = (String::new(), "stderr.txt");
     script.line("");
@@ -185,7 +174,7 @@ fn program(script: &mut Script, run: &Run, cell: &CellResult, step: &StepResult,
         let path = script.supply("expected.txt", &lines);
         script.line(format!("awk 1 stdout.txt | diff -u {path} - || fail 'stdout differs'"));
     }
-    let patterns = cell.trace.source.map_or([None; 3], trace_patterns);
+    let patterns = cell.trace.source.map_or([None; 3], trace::signs);
     for (name, pattern) in ["launches", "uploads", "downloads"].iter().zip(patterns) {
         pattern.iter().for_each(|pattern| {
             script.line(format!("{name}=$(cat {log} | grep -cE \"{pattern}\"); echo \"{name}: ${name}\""))

@@ -1,7 +1,7 @@
 //! The Cray compilers' runtime under `CRAY_ACC_DEBUG=2`.
 
 use super::{Format, Line, find, leading_number, number_after};
-use crate::model::{Event, EventKind};
+use crate::model::{Event, EventKind, Target};
 
 const MARKER: &str = "ACC: ";
 /// One line can name several actions; the first of these that it names is its event.
@@ -28,6 +28,14 @@ impl Format for Cray {
     // Allocations that come with a copy are not counted apart, so their number is not known.
     fn kinds(&self) -> &'static [EventKind] {
         &[EventKind::Launch, EventKind::Upload, EventKind::Download, EventKind::Wait]
+    }
+
+    fn switches(&self, _target: Target) -> &'static [(&'static str, &'static str)] {
+        &[("CRAY_ACC_DEBUG", "2")]
+    }
+
+    fn signs(&self) -> [Option<&'static str>; 3] {
+        ["Execute kernel", "copy to acc '", "copy to host.* '"].map(Some)
     }
 
     fn start(&mut self, line: &[u8]) -> Option<usize> {

@@ -16,6 +16,10 @@ impl Format for Cupti {
         ALL_KINDS
     }
 
+    fn signs(&self) -> [Option<&'static str>; 3] {
+        ["^cupti: launch", "^cupti: upload", "^cupti: download"].map(Some)
+    }
+
     fn start(&mut self, line: &[u8]) -> Option<usize> {
         line.starts_with(MARKER.as_bytes()).then_some(0)
     }

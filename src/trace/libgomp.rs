@@ -3,7 +3,7 @@
 //! `GOACC_parallel_keyed` is printed for the host too, so only the plugins' own lines count.
 
 use super::{Format, Line, find};
-use crate::model::{Event, EventKind};
+use crate::model::{Event, EventKind, Target};
 
 /// These are distinctive enough to be recognised after a program's unfinished line.
 const MARKERS: [&str; 10] = [
@@ -70,6 +70,14 @@ impl Format for Libgomp {
 
     fn kinds(&self) -> &'static [EventKind] {
         &[EventKind::Launch]
+    }
+
+    fn switches(&self, target: Target) -> &'static [(&'static str, &'static str)] {
+        if target == Target::Amd { &[("GCN_DEBUG", "1")] } else { &[("GOMP_DEBUG", "1")] }
+    }
+
+    fn signs(&self) -> [Option<&'static str>; 3] {
+        [Some(": launch |Going to dispatch kernel"), None, None]
     }
 
     fn start(&mut self, line: &[u8]) -> Option<usize> {

@@ -1,7 +1,7 @@
 //! LLVM's offload runtime under `LIBOMPTARGET_INFO`.
 
 use super::{Format, Line, find, leading_number, number_after};
-use crate::model::{Event, EventKind};
+use crate::model::{Event, EventKind, Target};
 
 const MARKER: &str = " info: ";
 /// Who speaks varies with the release and the plugin.
@@ -29,6 +29,15 @@ impl Format for Libomptarget {
 
     fn kinds(&self) -> &'static [EventKind] {
         &[EventKind::Launch, EventKind::Upload, EventKind::Download, EventKind::Allocation, EventKind::Free]
+    }
+
+    fn switches(&self, _target: Target) -> &'static [(&'static str, &'static str)] {
+        // 8 for mappings, 16 for launches, 32 for copies.
+        &[("LIBOMPTARGET_INFO", "56")]
+    }
+
+    fn signs(&self) -> [Option<&'static str>; 3] {
+        ["Launching kernel __omp", "from host to device", "from device to host"].map(Some)
     }
 
     fn start(&mut self, line: &[u8]) -> Option<usize> {

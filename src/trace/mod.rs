@@ -20,7 +20,7 @@ pub use reader::{Reader, Route};
 pub use summary::Summary;
 pub use tally::{Group, Tally};
 
-use crate::model::{Event, EventKind, TraceSource};
+use crate::model::{Env, Event, EventKind, Target, TraceSource};
 
 /// What one line of a trace says.
 enum Line {
@@ -45,6 +45,16 @@ trait Format: Send {
         true
     }
 
+    /// The variables that make the runtime print it.
+    fn switches(&self, _target: Target) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    /// For `grep -E` in a reproducer: its lines of launches, uploads and downloads.
+    fn signs(&self) -> [Option<&'static str>; 3] {
+        [None; 3]
+    }
+
     /// Where its text begins in the line. A program that omits its newline leaves text before it.
     fn start(&mut self, line: &[u8]) -> Option<usize>;
 
@@ -63,6 +73,15 @@ fn format_of(source: TraceSource) -> Option<Box<dyn Format>> {
         TraceSource::Cupti => Box::new(cupti::Cupti),
         TraceSource::None => return None,
     })
+}
+
+pub fn switches(source: TraceSource, target: Target) -> Env {
+    let switches = format_of(source).map_or(&[][..], |format| format.switches(target));
+    switches.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
+}
+
+pub fn signs(source: TraceSource) -> [Option<&'static str>; 3] {
+    format_of(source).map_or([None; 3], |format| format.signs())
 }
 
 /// Most informative first: where a log holds several, the first is summarised.

@@ -1,7 +1,7 @@
 //! NVHPC and PGI under `PGI_ACC_NOTIFY` and its later names.
 
 use super::{ALL_KINDS, Format, Line, find};
-use crate::model::{Event, EventKind};
+use crate::model::{Event, EventKind, Target};
 
 /// `alloc` and `free` are the runtime's own memory pool; `create` and `delete` are the program's data.
 const VERBS: [(&str, Option<EventKind>); 7] = [
@@ -24,6 +24,15 @@ impl Format for Notify {
 
     fn kinds(&self) -> &'static [EventKind] {
         ALL_KINDS
+    }
+
+    fn switches(&self, _target: Target) -> &'static [(&'static str, &'static str)] {
+        // All three names are in use, and which of them wins is not documented.
+        &[("PGI_ACC_NOTIFY", "31"), ("NV_ACC_NOTIFY", "31"), ("NVCOMPILER_ACC_NOTIFY", "31")]
+    }
+
+    fn signs(&self) -> [Option<&'static str>; 3] {
+        ["launch CUDA", "upload CUDA", "download CUDA"].map(Some)
     }
 
     fn start(&mut self, line: &[u8]) -> Option<usize> {
