@@ -39,5 +39,6 @@ pub fn write(run: &Run, cell: &CellResult, folder: &Path) -> anyhow::Result<Vec<
     let edited = files
         .paths()
         .filter(|path| started.is_some() && path.metadata().and_then(|file| file.modified()).ok() > started);
-    Ok(edited.map(|path| format!("{} has changed since the run", path.display())).collect())
+    let left = files.left.iter().map(|folder| format!("{} is too large to copy, and keeps its path", folder.display()));
+    Ok(edited.map(|path| format!("{} has changed since the run", path.display())).chain(left).collect())
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::files::Files;
 use crate::model::{
-    CellResult, Check, Exit, Run, Stdin, StepKind, StepResult, Target, Tolerance, TraceSource, shell_line, shell_word,
+    CellResult, Check, Exit, Mismatch, Run, Stdin, StepKind, StepResult, Target, Tolerance, TraceSource, shell_line,
+    shell_word,
 };
 use crate::plan::{PROBE_SOURCE, probe_command};
 use crate::report::inert;
@@ -142,7 +143,8 @@ fn program(script: &mut Script, run: &Run, cell: &CellResult, step: &StepResult,
             "# This probe lists the launches and copies that reach the CUDA driver.\ncp {path} . && {} || exit",
             shell_line(&probe_command("cc"))
         ));
-        script.line(format!("export CUDA_INJECTION64_PATH=\"$PWD/cupti_probe.so\" OFFMATRIX_TRACE_DIR=\"$PWD\"\nexport OFFMATRIX_CUPTI={}", shell_word(&library.to_string_lossy())));
+        script.line(r#"export CUDA_INJECTION64_PATH="$PWD/cupti_probe.so" OFFMATRIX_TRACE_DIR="$PWD""#);
+        script.line(format!("export OFFMATRIX_CUPTI={}", files.program(&library.to_string_lossy())));
         script.line(": >none.cupti");
         log = "./*.cupti";
     }
@@ -174,28 +176,7 @@ fn program(script: &mut Script, run: &Run, cell: &CellResult, step: &StepResult,
         let path = script.supply("expected.txt", &lines);
         script.line(format!("awk 1 stdout.txt | diff -u {path} - || fail 'stdout differs'"));
     }
-    let patterns = cell.trace.source.map_or([None; 3], trace::signs);
-    for (name, pattern) in ["launches", "uploads", "downloads"].iter().zip(patterns) {
-        pattern.iter().for_each(|pattern| {
-            script.line(format!("{name}=$(cat {log} | grep -cE \"{pattern}\"); echo \"{name}: ${name}\""))
-        });
-    }
-    if cell.expected.offload && patterns[0].is_some() {
-        script.line("[ \"$launches\" -gt 0 ] || fail 'no kernel ran on the device'");
-    }
-    let in_trace = cell
-        .mismatches
-        .iter()
-        .find(|mismatch| matches!(mismatch.check, Check::Events | Check::Order | Check::TraceFile));
-    if let Some(mismatch) = in_trace {
-        let counts =
-            cell.trace.counts.labelled().into_iter().take(3).zip(patterns).filter(|(_, pattern)| pattern.is_some());
-        let tests: Vec<_> =
-            counts.filter_map(|((name, count), _)| Some(format!("[ \"${name}\" = {} ]", count?))).collect();
-        let message =
-            shell_word(&format!("the counts are those of the failing run, where {}", inert(&mismatch.message)));
-        script.line(format!("if {}; then fail {message}; fi", tests.join(" && ")));
-    }
+    trace_checks(script, cell, log);
     let by_eye = |check: Check, diff: bool| {
         check == Check::Stderr || check == Check::BuildOutput || check == Check::Stdout && !diff
     };
@@ -206,4 +187,32 @@ fn program(script: &mut Script, run: &Run, cell: &CellResult, step: &StepResult,
         ));
     }
     script.line("exit \"$result\"");
+}
+
+fn trace_checks(script: &mut Script, cell: &CellResult, log: &str) {
+    let Some(signs) = cell.trace.source.map(trace::signs).filter(|[launches, ..]| launches.is_some()) else { return };
+    let runtime = shell_word(&trace::runtime_kernel_sign());
+    script.line(format!(
+        "# The runtime's own kernels do not count.\ncount() {{ cat {log} | grep -avE {runtime} | grep -acE \"$1\"; }}"
+    ));
+    let mut as_before = Vec::new();
+    for ((name, count), sign) in cell.trace.counts.labelled().into_iter().zip(signs) {
+        let Some(sign) = sign else { continue };
+        script.line(format!("{name}=$(count {}); echo \"{name}: ${name}\"", shell_word(sign)));
+        as_before.extend(count.map(|count| format!("[ \"${name}\" = {count} ]")));
+    }
+    if cell.expected.offload {
+        script.line("[ \"$launches\" -gt 0 ] || fail 'no kernel ran on the device'");
+    }
+
+    let is_told_by_counts = |mismatch: &&Mismatch| match mismatch.check {
+        Check::Events | Check::Order | Check::TraceFile => true,
+        // Kernels ran, but none of the directives'.
+        Check::Offload => cell.trace.counts.launches > Some(0),
+        _ => false,
+    };
+    if let Some(mismatch) = cell.mismatches.iter().find(is_told_by_counts) {
+        let message = format!("the counts are those of the failing run, where {}", inert(&mismatch.message));
+        script.line(format!("if {}; then fail {}; fi", as_before.join(" && "), shell_word(&message)));
+    }
 }

@@ -15,7 +15,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
-pub use names::{is_bookkeeping, is_directive_kernel};
+pub use names::{is_bookkeeping, is_directive_kernel, runtime_kernel_sign};
 pub use reader::{Reader, Route};
 pub use summary::Summary;
 pub use tally::{Group, Tally};

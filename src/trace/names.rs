@@ -22,11 +22,17 @@ pub fn is_directive_kernel(symbol: &str) -> bool {
     OUTLINED.iter().any(|shape| shape.is_match(symbol))
 }
 
+const RUNTIME_OPENINGS: [&str; 5] = ["nvptx$device$", "amdgcn.device.", "__do_global_", "_init_array", "_fini_array"];
+
 /// Kernels that run constructors as an image is loaded. They prove nothing about the program's own.
 pub fn is_runtime_kernel(symbol: &str) -> bool {
-    let openings = ["nvptx$device$", "amdgcn.device.", "__do_global_", "_init_array", "_fini_array"];
-    openings.iter().any(|opening| symbol.starts_with(opening))
+    RUNTIME_OPENINGS.iter().any(|opening| symbol.starts_with(opening))
         || symbol.starts_with("__omp_offloading_") && (symbol.ends_with("_ctor") || symbol.ends_with("_dtor"))
+}
+
+/// For `grep -E`: a line that names such a kernel.
+pub fn runtime_kernel_sign() -> String {
+    format!("(kernel |name=)({}|__omp_offloading_[^ ]*_[cd]tor( |$))", RUNTIME_OPENINGS.map(regex::escape).join("|"))
 }
 
 /// Transfers that a runtime makes for itself, whose number changes between releases.

@@ -138,6 +138,25 @@ fn cray_lines() {
 }
 
 #[test]
+fn the_signs_for_grep_give_the_same_counts() {
+    use TraceSource::*;
+    let runtime = regex::Regex::new(&runtime_kernel_sign()).unwrap();
+    let libomptarget =
+        LIBOMPTARGET.replace("kernel nvptx$device$init", "kernel __omp_offloading_fe00_98c010_x_l6_ctor");
+    let cupti = "cupti: launch device=0 name=nvptx$device$init\ncupti: launch device=0 name=k\ncupti: upload bytes=8\n";
+    for (source, text) in
+        [(Nvhpc, NOTIFY), (Libomptarget, &libomptarget), (Libgomp, LIBGOMP), (Cray, CRAY), (Cupti, cupti)]
+    {
+        let count = |sign: &str| {
+            let sign = regex::Regex::new(sign).unwrap();
+            text.lines().filter(|line| sign.is_match(line) && !runtime.is_match(line)).count() as u64
+        };
+        let counts = Summary::read(text.as_bytes()).unwrap().counts;
+        assert_eq!(signs(source).map(|sign| sign.map(count)), [counts.launches, counts.uploads, counts.downloads]);
+    }
+}
+
+#[test]
 fn a_timing_report_has_counts_but_no_bytes() {
     let counts = Summary::read(ACC_TIME.as_bytes()).unwrap().counts;
     assert_eq!(

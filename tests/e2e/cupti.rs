@@ -87,3 +87,18 @@ fn a_cupti_that_fails_is_an_error_rather_than_an_empty_trace() {
     let cells = project("", "env.BUSY = 1\nexpect.launches = 0").run("", 3);
     assert_eq!(cells.has("a/g", "error offload", "CUPTI error 39").get("a/g")["trace"]["launches"], json!(null));
 }
+
+#[test]
+fn a_reproducer_is_not_satisfied_by_kernels_other_than_the_directives() {
+    for (kernel, status, printed) in [
+        ("step$_omp_fn$0", 0, "launches: 1"),
+        ("nvptx$device$init", 1, "FAIL: no kernel ran on the device"),
+        ("__omp_offloading_fe00_98c010_grid_l6_ctor", 1, "FAIL: no kernel ran on the device"),
+        ("_Z5scalePd", 1, "only CUDA kernels ran"),
+    ] {
+        let project = project(&format!(r#"call("cuLaunchKernel", "{kernel}", 0, 0, 0, 0);"#), "");
+        project.run("", status);
+        project.offmatrix("repro a/g --out made").exits(0);
+        Ran::of(std::process::Command::new(project.path("made/repro.sh")), "").exits(status).prints(printed);
+    }
+}

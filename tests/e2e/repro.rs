@@ -80,3 +80,38 @@ fn a_users_own_build_reproduces() {
     drop(project);
     Ran::of(Command::new(elsewhere.path("repro.sh")), "").exits(1).prints("FAIL: exit status 5");
 }
+
+#[test]
+fn folders_that_a_link_or_the_program_is_given_come_along_and_nothing_else_does() {
+    let rest = r#"link_flags = ['-L{source_dir}/lib', '-lgiven', '-Wl,-rpath,{source_dir}/lib,--as-needed']
+        include_dirs = 'include'
+        flags = ['-DBAKED="{source_dir}/baked"']
+        args = '--in={source_dir}/input'
+        env.TABLES = '/absent:{source_dir}/tables:/absent'"#;
+    let source = r#"#include <string.h>
+        int given(void);
+        int has(char *folder) { return !chdir(folder) && !access("x", R_OK); }
+        int main(int argc, char **argv) {
+          char *tables = strtok(strchr(getenv("TABLES"), ':'), ":");
+          return !(given() && has(argv[1] + 5) && has(tables) && has(BAKED));
+        }"#;
+    let files = ["input/x", "tables/x", "baked/x", "include/unused.h", "private.txt"];
+    let project = files.iter().fold(Project::running("", rest), |project, name| project.file(name, ""));
+    let project = project.file("a.c", format!("#include <stdlib.h>\n#include <unistd.h>\n{source}"));
+    project.write("lib/given.c", "int given(void) { return 1; }");
+    project.shell("gcc -shared -fPIC lib/given.c -o lib/libgiven.so");
+    project.run("", 0);
+    project.offmatrix("repro a/host --out made").exits(0);
+    assert!(["private.txt", "include/unused.h"].iter().all(|name| !project.path("made/src").join(name).exists()));
+    reproduce(project, "a/host").0.exits(0);
+}
+
+#[test]
+fn a_large_folder_stays_where_it_is() {
+    let project = Project::running(r#"return chdir(getenv("DATA"));"#, "env.DATA = '{source_dir}/data'");
+    project.shell("mkdir data; truncate -s 40M data/set");
+    project.run("", 0);
+    project.offmatrix("repro a/host --out made").exits(0).complains("data is too large to copy");
+    assert!(!project.path("made/src/data").exists());
+    Ran::of(Command::new(project.path("made/repro.sh")), "").exits(0);
+}
