@@ -61,13 +61,7 @@ impl Executor<'_> {
         let execution = self.run_program(cell, recipe, sharing).await;
         let (outcome, tally, reference) =
             (&execution.outcome, execution.tally.as_ref(), self.reference_output(cell).await);
-        let ran = Ran {
-            outcome,
-            folder: &execution.folder,
-            was_held_open: execution.was_held_open,
-            tally,
-            reference: reference.as_ref(),
-        };
+        let ran = Ran { outcome, folder: &execution.folder, tally, reference: reference.as_ref() };
         let trace = tally.zip(recipe.tracing.source()).map(|(tally, source)| {
             let log = Some(execution.trace_log.kept()).filter(|log| !log.is_empty());
             let file = log.and_then(|log| self.job.writer.save_log("trace", &log));

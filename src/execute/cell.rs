@@ -77,7 +77,8 @@ impl Executor<'_> {
         let Judgement { verdict, stage, message, mismatches, unchecked, known, diagnoses, .. } = judgement;
         result.diagnoses = diagnoses;
         (result.verdict, result.stage, result.message) = (verdict, stage, message);
-        (result.mismatches, result.unchecked, result.known) = (mismatches, unchecked, known);
+        (result.mismatches, result.known) = (mismatches, known);
+        result.unchecked.extend(unchecked);
         result.seconds =
             result.steps.iter().map(|step| (step.seconds * 1000.0).round() as u64).sum::<u64>() as f64 / 1000.0;
         result.interrupted = false;
@@ -139,7 +140,9 @@ impl Executor<'_> {
                 .filter_map(|(id, done)| Some((&plan.steps[*id], done?.made.whole_outcome())));
             let reached: Vec<_> = reached.collect();
             let steps: Vec<_> = reached.iter().map(|(step, outcome)| (*step, &**outcome)).collect();
-            judge::judge_build(cell, recipe, Built { steps: &steps, binaries: &result.binaries })
+            let built = Built { steps: &steps, binaries: &result.binaries };
+            result.unchecked.extend(judge::unchecked_by_build(cell, built));
+            judge::judge_build(cell, recipe, built)
         };
         let unrun = || Some(judge::judge_unrun(cell, &self.why_not_run(cell, recipe)?));
         if let Some(judgement) = settled.or_else(|| recipe.hindrance.as_ref().map(judge::judge_obstacle)).or_else(unrun)

@@ -18,7 +18,6 @@ const PROBE_LOST_EVENTS: &[u8] = b"offmatrix: cannot write the CUPTI trace";
 
 pub struct Execution {
     pub outcome: Outcome,
-    pub was_held_open: bool,
     pub folder: PathBuf,
     pub tally: Option<Tally>,
     pub trace_log: Capture,
@@ -29,7 +28,6 @@ impl Executor<'_> {
         self.try_program(cell, recipe, sharing).await.unwrap_or_else(|error| Execution {
             outcome: Outcome::fault(format!("could not be run: {error}")),
             folder: self.job.work.to_owned(),
-            was_held_open: false,
             tally: None,
             trace_log: Capture::default(),
         })
@@ -74,8 +72,8 @@ impl Executor<'_> {
             }
             tally = read_probe_files(probe_folder.path(), recipe, &mut trace_log)?;
         }
-        let outcome = Outcome { exit, stdout, stderr, seconds, made_product: true };
-        Ok(Execution { outcome, was_held_open, folder: folder.to_owned(), tally, trace_log })
+        let outcome = Outcome { exit, stdout, stderr, seconds, made_product: true, was_held_open };
+        Ok(Execution { outcome, folder: folder.to_owned(), tally, trace_log })
     }
 
     /// Builds the CUPTI probe if the cell uses it, and returns the folder for its files.

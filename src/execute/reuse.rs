@@ -8,7 +8,7 @@ use super::{Executor, Made, folder};
 use crate::cache::{Cache, Digest, Request, Stored, digest};
 use crate::judge::{Outcome, is_out_of_disk};
 use crate::model::{Exit, Place, Plan, Reuse, Stage, Step, StepId};
-use crate::process::{Capture, Launch, Shell, supervise};
+use crate::process::{Capture, Ending, Launch, Shell, supervise};
 
 /// A step's name in the cache: its own command and those before it, but not what any of them read.
 pub fn identities(plan: &Plan) -> Vec<Digest> {
@@ -75,6 +75,7 @@ impl Executor<'_> {
             _ => None,
         };
         let kept = match stored.filter(|stored| self.is_worth_keeping(id, stored)) {
+            Some(_) if outcome.was_held_open => Err("it left a child behind that held its output".to_owned()),
             Some(stored) => watch.and_then(|watch| cache.keep(request, &watch, folder, stored)),
             None => Err("only successes and known failures are kept".to_owned()),
         };
@@ -105,7 +106,8 @@ impl Executor<'_> {
             capture
         });
         let made_product = has_product(step, &stored);
-        let outcome = Outcome { exit: Exit::Code(stored.status), stdout, stderr, seconds: 0.0, made_product };
+        let exit = Exit::Code(stored.status);
+        let outcome = Outcome { exit, stdout, stderr, seconds: 0.0, made_product, was_held_open: false };
         Made::new(outcome, folder, stored.products, Reuse::Reused)
     }
 
@@ -113,9 +115,10 @@ impl Executor<'_> {
         let [mut stdout, mut stderr] = [(); 2].map(|()| Capture::new(self.job.plan.limits.output_limit));
         let start = Instant::now();
         let launch = Launch { step, folder, stdin: None, cancel: self.job.cancel };
-        let exit = supervise(launch, |bytes| stdout.push(bytes), |bytes| stderr.push(bytes)).await.exit;
+        let Ending { exit, was_held_open } =
+            supervise(launch, |bytes| stdout.push(bytes), |bytes| stderr.push(bytes)).await;
         let made_product = step.product.as_ref().is_none_or(|product| folder.join(product).is_file());
-        Outcome { exit, stdout, stderr, seconds: seconds_since(start), made_product }
+        Outcome { exit, stdout, stderr, seconds: seconds_since(start), made_product, was_held_open }
     }
 }
 

@@ -28,6 +28,7 @@ use crate::process::Capture;
 use crate::trace::Tally;
 
 const DIAGNOSED_BYTES: usize = 128 * 1024;
+const HELD_OPEN: &str = "a child that was left behind was killed before it closed the output";
 
 /// How one step ended.
 #[derive(Clone)]
@@ -37,12 +38,14 @@ pub struct Outcome {
     pub stderr: Capture,
     pub seconds: f64,
     pub made_product: bool,
+    /// Whether a child of the command might have had more to print.
+    pub was_held_open: bool,
 }
 
 impl Outcome {
     pub fn fault(reason: String) -> Self {
         let (stdout, stderr) = Default::default();
-        Self { exit: Exit::Fault(reason), stdout, stderr, seconds: 0.0, made_product: false }
+        Self { exit: Exit::Fault(reason), stdout, stderr, seconds: 0.0, made_product: false, was_held_open: false }
     }
 
     pub fn succeeded(&self) -> bool {
@@ -67,8 +70,6 @@ pub struct Ran<'a> {
     pub outcome: &'a Outcome,
     /// Where it ran.
     pub folder: &'a Path,
-    /// Whether a child of the program might have had more to print.
-    pub was_held_open: bool,
     pub tally: Option<&'a Tally>,
     /// The id and stdout of the cell that `same_as` names, or why there is none.
     pub reference: Option<&'a Result<(String, Vec<u8>), String>>,
@@ -161,6 +162,12 @@ pub fn judge_build(cell: &Cell, recipe: &Recipe, built: Built) -> Option<Judgeme
         .then(|| conclude(cell, findings, Stage::Link, Verdict::Built, String::new()))
 }
 
+/// What a build that went well leaves open.
+pub fn unchecked_by_build(cell: &Cell, built: Built) -> Option<String> {
+    let is_incomplete = built.steps.iter().any(|(_, outcome)| outcome.was_held_open);
+    (is_incomplete && !cell.expect.build_forbids.is_empty()).then(|| format!("build_forbids: {HELD_OPEN}"))
+}
+
 /// For a cell that was built well and cannot be run.
 pub fn judge_unrun(cell: &Cell, reason: &str) -> Judgement {
     conclude(cell, Findings::default(), Stage::Link, Verdict::Built, format!("not run: {reason}"))
@@ -183,10 +190,10 @@ pub fn judge_run(cell: &Cell, recipe: &Recipe, ran: &Ran) -> Judgement {
     }
     // A rule about the trace is not out of date just because its expectation could not be checked.
     let reached = if findings.unchecked.is_empty() { Stage::Trace } else { Stage::Offload };
-    if ran.was_held_open && [&cell.expect.stdout, &cell.expect.stderr].iter().any(|expect| !expect.forbids.is_empty()) {
-        findings
-            .unchecked
-            .push("forbids: a child that the program left behind was killed before it closed the output".to_owned());
+    if ran.outcome.was_held_open
+        && [&cell.expect.stdout, &cell.expect.stderr].iter().any(|expect| !expect.forbids.is_empty())
+    {
+        findings.unchecked.push(format!("forbids: {HELD_OPEN}"));
     }
     if let Some(Reference::Itself) = cell.reference {
         findings

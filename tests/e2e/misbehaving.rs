@@ -194,6 +194,18 @@ fn what_a_programs_own_filter_prints_after_its_exit_is_judged() {
 }
 
 #[test]
+fn a_compilers_output_that_was_held_open_is_not_vouched_for_by_the_cache_or_a_bundle() {
+    let project = as_compiler("sleep 600 &", "expect.build_forbids = 'FAIL'");
+    project.offmatrix("bundle a --out a.bundle").exits(0);
+    for args in ["a", "--bundle a.bundle"] {
+        let cells = project.run(args, 0);
+        let cell = cells.get("a/host");
+        assert_holds(cell["unchecked"][0].as_str().unwrap(), "build_forbids: a child that was left behind");
+        assert_holds(cell["steps"][0]["reuse"]["rebuilt"].as_str().unwrap(), "not kept: it left a child behind");
+    }
+}
+
+#[test]
 fn a_skip_is_not_believed_if_a_complaint_may_have_been_cut_off() {
     let rest = "expect = { skip_exit = 77, stdout_forbids = 'FAIL' }\n[run]\noutput_limit = 1024";
     as_program("seq 1000; echo FAIL; seq 100000; exit 77", rest).run("", 1).has("a/host", "fail run", "77");

@@ -42,6 +42,8 @@ pub struct Build {
     pub seconds: f64,
     pub reuse: Reuse,
     pub made_product: bool,
+    #[serde(default)]
+    pub was_held_open: bool,
     pub stdout: Log,
     pub stderr: Log,
     /// In [`step_folder`], if a program needs them.

@@ -85,9 +85,9 @@ fn settle_in(recipe: &mut Recipe, root: &str) {
 }
 
 fn made(build: Build, root: &Path, step: usize) -> Made {
-    let Build { exit, seconds, reuse, made_product, stdout, stderr, products, binaries } = build;
+    let Build { exit, seconds, reuse, made_product, was_held_open, stdout, stderr, products, binaries } = build;
     let parked = [&stdout, &stderr].map(|log| Some(Parked { file: root.join(log.file.as_ref()?), is_cut: log.cut }));
     let [stdout, stderr] = [stdout, stderr].map(|log| Capture::restored(Vec::new(), log.bytes, log.bytes > 0));
-    let outcome = Outcome { exit, stdout, stderr, seconds, made_product };
+    let outcome = Outcome { exit, stdout, stderr, seconds, made_product, was_held_open };
     Made { outcome, parked, folder: root.join(step_folder(step)), binaries, products, reuse }
 }

@@ -138,6 +138,7 @@ impl Packer<'_> {
             seconds: made.outcome.seconds,
             reuse: made.reuse.clone(),
             made_product: made.outcome.made_product,
+            was_held_open: made.outcome.was_held_open,
             stdout: log("stdout", &outcome.stdout),
             stderr: log("stderr", &outcome.stderr),
             products: made.products.clone(),
