@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use super::output::{create_new, note, print, shown};
+use super::files::{create_new, shown};
+use super::output::{note, print};
 use super::selection::StoredRun;
 use super::{Outcome, Status};
 use crate::amend::known_rules;

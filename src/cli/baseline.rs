@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueHint::DirPath;
 
-use super::output::shown;
+use super::files::shown;
 use super::{Status, run_path};
 use crate::cache::named_in;
 use crate::model::{Run, Shard, Verdict, storable};

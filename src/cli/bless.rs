@@ -1,4 +1,5 @@
-use super::output::{print, screen, shown};
+use super::files::shown;
+use super::output::{print, screen};
 use super::selection::{RunFolder, Selection};
 use super::{Outcome, Status, harness_fault};
 use crate::amend::{Blessing, blessings};

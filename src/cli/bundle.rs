@@ -3,7 +3,8 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow};
 
 use super::building::Building;
-use super::output::{print, screen, shown};
+use super::files::shown;
+use super::output::{print, screen};
 use super::planning::Planned;
 use super::selection::Selection;
 use super::session::{Session, new_run, pending};

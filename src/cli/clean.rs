@@ -1,5 +1,6 @@
 use super::building::WorkRoot;
-use super::output::{print, shown};
+use super::files::shown;
+use super::output::print;
 use super::selection::MatrixFile;
 use super::{Outcome, Status, harness_fault};
 use crate::store::WorkFolder;

@@ -3,7 +3,8 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::output::{Format, open_input, print, print_json, screen};
+use super::files::open_input;
+use super::output::{Format, print, print_json, screen};
 use super::selection::MatrixFile;
 use super::{Outcome, Status};
 use crate::diagnose::Diagnoser;

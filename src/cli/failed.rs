@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::anyhow;
 
-use super::output::{note, shown};
+use super::files::shown;
+use super::output::note;
 use super::{Failure, harness_fault};
 use crate::judge;
 use crate::model::{Request, Run, counted, listed};

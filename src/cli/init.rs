@@ -2,7 +2,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 
-use super::output::{create_new, print, shown};
+use super::files::{create_new, shown};
+use super::output::print;
 use super::{Outcome, Status, harness_fault};
 use crate::model::{counted, shell_word};
 use crate::toolchain::{self, Toolchain};

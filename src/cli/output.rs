@@ -1,10 +1,7 @@
 //! Results go to stdout; progress and errors go to stderr.
 
 use std::borrow::Cow;
-use std::io::{BufReader, ErrorKind, IsTerminal, Read, Write};
-use std::path::Path;
-
-use anyhow::Context;
+use std::io::{ErrorKind, IsTerminal, Write};
 
 use super::{Failure, harness_fault};
 use crate::report::{Screen, inert};
@@ -56,31 +53,5 @@ pub fn screen() -> Screen {
     Screen {
         width: terminal.map(|(_, width)| width).or(columns).unwrap_or(120).max(40),
         colour: console::colors_enabled() && !no_colour,
-    }
-}
-
-/// `-` is stdin.
-pub fn open_input(path: &Path) -> anyhow::Result<BufReader<Box<dyn Read>>> {
-    let input: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(std::io::stdin()),
-        _ => Box::new(std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?),
-    };
-    Ok(BufReader::with_capacity(256 * 1024, input))
-}
-
-/// A path as the user would type it from here.
-pub fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path).display().to_string()
-}
-
-/// Writes a file that must not exist yet.
-pub fn create_new(path: &Path, content: &[u8]) -> anyhow::Result<()> {
-    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    match folder.and_then(|()| std::fs::File::create_new(path)?.write_all(content)) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            anyhow::bail!("{} exists already; name another", shown(path))
-        }
-        result => result.with_context(|| format!("cannot write {}", shown(path))),
     }
 }

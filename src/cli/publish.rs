@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::output::{in_github_actions, note, print, print_exactly, screen, shown};
+use super::files::shown;
+use super::output::{in_github_actions, note, print, print_exactly, screen};
 use super::{Failure, harness_fault};
 use crate::model::Run;
 use crate::report::{self, Digest};

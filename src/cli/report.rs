@@ -4,7 +4,8 @@ use anyhow::anyhow;
 use clap::ValueHint::DirPath;
 
 use super::baseline::Baseline;
-use super::output::{note, shown};
+use super::files::shown;
+use super::output::note;
 use super::publish::{place, publish};
 use super::selection::MatrixFile;
 use super::{Outcome, Status, harness_fault, run_path};

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use super::output::{note, print, shown};
+use super::files::shown;
+use super::output::{note, print};
 use super::selection::{StoredRun, find_cell};
 use super::{Outcome, Status};
 use crate::repro;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{anyhow, bail};
 
 use super::baseline::Baseline;
-use super::output::shown;
+use super::files::shown;
 use super::planning::Ids;
 use super::selection::MatrixFile;
 use super::session::pending;
@@ -113,7 +113,7 @@ impl Resumed {
         while !again.is_empty() {
             let cells = run.cells.iter_mut().zip(&fresh.cells).filter(|(cell, _)| again.contains(&cell.id));
             cells.for_each(|(cell, unfinished)| cell.clone_from(unfinished));
-            again = lost_references(plan, &run, destination.path());
+            again = execute::lost_references(plan, &pending(plan, &run), &run.cells, destination.path());
         }
         for (toolchain, now) in run.toolchains.iter_mut().zip(&fresh.toolchains) {
             toolchain.required = now.required;
@@ -121,16 +121,6 @@ impl Resumed {
         run.machine.join(&fresh.machine);
         Ok((Run { request: fresh.request, problems: Vec::new(), comparison: None, ..run }, destination))
     }
-}
-
-/// The cells that have ended, and whose output an unfinished one needs though the run no longer has it.
-fn lost_references(plan: &Plan, run: &Run, folder: &Path) -> HashSet<String> {
-    let chosen = pending(plan, run);
-    let kept = execute::earlier_outputs(plan, &chosen, &run.cells, folder);
-    let references = chosen.iter().filter_map(|index| plan.cells[*index].referenced());
-    let needed: HashSet<&String> = references.map(|index| &plan.cells[index].id).collect();
-    let ended = run.cells.iter().filter(|cell| !cell.interrupted).map(|cell| &cell.id);
-    ended.filter(|id| needed.contains(id) && !kept.contains_key(*id)).cloned().collect()
 }
 
 fn given_or<T>(given: Vec<T>, earlier: Vec<T>) -> Vec<T> {

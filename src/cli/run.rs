@@ -6,21 +6,21 @@ use clap::ValueHint::DirPath;
 
 use super::baseline::Baseline;
 use super::building::Building;
-use super::output::{note, print, shown};
+use super::files::shown;
+use super::output::{note, print};
 use super::planning::{Ids, Planned};
 use super::publish::{place, publish};
 use super::resume::Resumed;
-use super::selection::{MatrixFile, Selection};
+use super::selection::Selection;
 use super::session::{Session, new_run};
 use super::signals::Signals;
+use super::site::Site;
 use super::submit::Submitter;
 use super::{Failure, Outcome, Status, failed, harness_fault, run_path, word};
-use crate::cluster::{bundle, slurm};
-use crate::config::BuildSite;
 use crate::execute::Goal;
 use crate::model::{Part, Request, Run, Shard, Target, shell_word, storable};
 use crate::report::{self, Digest};
-use crate::store::{self, Notice, RunWriter, Runs, WorkFolder};
+use crate::store::{self, Notice, RunWriter, WorkFolder};
 use crate::{config, judge, plan};
 
 /// Build, run and judge the cells of a matrix, and write its reports
@@ -61,48 +61,47 @@ pub struct Args {
     slurm: bool,
 }
 
+/// All that is settled before the earlier run is touched.
+struct Prepared {
+    planned: Planned,
+    work: WorkFolder,
+    request: Request,
+    shard: Option<Shard>,
+    ids: Ids,
+    baseline: Baseline,
+    /// The baseline's run. It is read first, because the new one may go to the very folder that holds it.
+    compared: Option<Run>,
+}
+
 pub fn run(args: &Args) -> Outcome {
     let signals = Signals::watch()?;
     let resumed = args.resume.as_deref().map(|path| Resumed::open(path, args.out.as_deref())).transpose()?;
-    let matrix =
-        resumed.as_ref().map_or(args.selection.matrix.clone(), |resumed| resumed.matrix(&args.selection.matrix));
-    let home = matrix.home();
-    let (runs, work_root) = (Runs::beside(&home), args.building.work.path(&home));
-    let cache_root = args.building.cache_root(&home);
-    let last = args.out.clone().filter(|out| store::holds_a_run(out)).unwrap_or_else(|| runs.latest());
+    let matrix = &args.selection.matrix;
+    let site = Site::new(resumed.as_ref().map_or(matrix.clone(), |resumed| resumed.matrix(matrix)), &args.building);
+    let last = args.out.clone().filter(|out| store::holds_a_run(out)).unwrap_or_else(|| site.runs.latest());
     // Before anything that can fail.
     let gives_notice = resumed.is_none() && !args.failed && store::holds_a_run(&last);
-    let notice = gives_notice.then(|| Notice::give(&work_root, args.out.as_ref().unwrap_or(&last)));
-    resumed.iter().try_for_each(|resumed| resumed.check_not_outdated(&work_root))?;
+    let notice = gives_notice.then(|| Notice::give(&site.work_root, args.out.as_ref().unwrap_or(&last)));
 
-    let baseline = resumed.as_ref().map_or(Ok(args.baseline.clone()), |resumed| resumed.baseline(&args.baseline))?;
-    let request = request(args, &baseline, resumed.as_ref())?;
-    let shard = args.shard.or(resumed.as_ref().and_then(Resumed::shard));
-    // Read before anything is written, because the run may go to the very folder that holds it.
-    let compared = baseline.open_if_there(shard, args.out.as_deref())?;
-    let failures = args.failed.then(|| failed::ids_in(&last, args.out.as_deref(), &request, &work_root)).transpose()?;
-    if failures.as_ref().is_some_and(HashSet::is_empty) {
-        // For the errors in its arguments.
-        plan(&matrix, &request, None, cache_root.as_deref(), &work_root)?;
+    let Some(prepared) = prepare(args, &site, resumed.as_ref(), &last)? else {
         print(&format!("No cell was unexpected in {}, so nothing was run.\n", shown(&last)))?;
         return Ok(Status::AsExpected);
-    }
-    let ids = resumed.as_ref().map_or(failures.clone(), Resumed::ids);
-    let (planned, work) = plan(&matrix, &request, ids.clone(), cache_root.as_deref(), &work_root)?;
-    let latest = (compared.is_none() && resumed.is_none()).then(|| store::open(&runs.latest()).ok()).flatten();
+    };
+    let Prepared { planned, work, request, shard, ids, baseline, compared } = prepared;
+    let latest = (compared.is_none() && resumed.is_none()).then(|| store::open(&site.runs.latest()).ok()).flatten();
 
     signals.token();
     let is_kept_in_reports = resumed.is_none() && args.out.is_none();
     let fresh = Run { request, ..part_of(&planned, shard) };
     let (mut run, destination) = match resumed {
         Some(resumed) => resumed.continue_as(fresh, &planned.plan)?,
-        None => place(fresh, args.out.as_deref(), &runs)?,
+        None => place(fresh, args.out.as_deref(), &site.runs)?,
     };
-    failures.into_iter().for_each(|ids| failed::record_left_out(&mut run, ids));
+    ids.iter().filter(|_| args.failed).for_each(|ids| failed::record_left_out(&mut run, ids.clone()));
     run.unfinished = true;
     let mut writer = RunWriter::start(destination, &run).map_err(harness_fault)?;
     // At once, or after a kill the last run's reports would pass for this one's.
-    match is_kept_in_reports.then(|| runs.set_latest(&run.id)) {
+    match is_kept_in_reports.then(|| site.runs.set_latest(&run.id)) {
         Some(Err(error)) => note(&format!("note: {error:#}")),
         _ => notice.into_iter().for_each(Notice::withdraw),
     }
@@ -110,7 +109,7 @@ pub fn run(args: &Args) -> Outcome {
     let earlier = compared.as_ref().or(latest.as_ref());
     let session = Session { earlier, ..Session::new(&planned, &signals, &args.building.jobs, work.path()) };
     if run.request.slurm {
-        Submitter { session: &session, work_root: &work_root, cache_root, ids }.carry_out(&mut run, &mut writer)?;
+        Submitter { session: &session, site: &site, ids }.carry_out(&mut run, &mut writer)?;
     } else {
         session.carry_out(Goal::Judge, &mut run, &writer)?;
     }
@@ -124,39 +123,28 @@ pub fn run(args: &Args) -> Outcome {
         note(&format!("To run the rest: offmatrix run --resume {}", shell_word(&shown(writer.destination.path()))));
     }
     if is_kept_in_reports {
-        runs.prune(keep_runs, writer.destination.path(), run.request.baseline.as_deref())
-            .unwrap_or_else(|error| note(&format!("note: {error:#}")));
+        let pruned = site.runs.prune(keep_runs, writer.destination.path(), run.request.baseline.as_deref());
+        pruned.unwrap_or_else(|error| note(&format!("note: {error:#}")));
     }
     Ok(signals.status().unwrap_or_else(|| baseline.status(&run)))
 }
 
-fn plan(
-    matrix: &MatrixFile,
-    request: &Request,
-    ids: Ids,
-    cache_root: Option<&Path>,
-    work_root: &Path,
-) -> Result<(Planned, WorkFolder), Failure> {
-    if request.slurm {
-        slurm::check_usable(work_root).map_err(harness_fault)?;
+/// `None` if `--failed` finds nothing to run in `last`.
+fn prepare(args: &Args, site: &Site, resumed: Option<&Resumed>, last: &Path) -> Result<Option<Prepared>, Failure> {
+    resumed.iter().try_for_each(|resumed| resumed.check_not_outdated(&site.work_root))?;
+    let baseline = resumed.map_or(Ok(args.baseline.clone()), |resumed| resumed.baseline(&args.baseline))?;
+    let request = request(args, &baseline, resumed)?;
+    let shard = args.shard.or(resumed.and_then(Resumed::shard));
+    let compared = baseline.open_if_there(shard, args.out.as_deref())?;
+    let failures =
+        args.failed.then(|| failed::ids_in(last, args.out.as_deref(), &request, &site.work_root)).transpose()?;
+    if failures.as_ref().is_some_and(HashSet::is_empty) {
+        // For the errors in its arguments.
+        return site.plan(&request, None).map(|_| None);
     }
-    let create_work = || WorkFolder::create(work_root).map_err(harness_fault);
-    let Some(file) = &request.bundle else {
-        let mut matrix = matrix.load()?;
-        matrix.run.elsewhere = request.slurm && matrix.slurm.build == BuildSite::Here;
-        return Ok((Planned::of_matrix(&mut matrix, request, ids, cache_root)?, create_work()?));
-    };
-    let work = create_work()?;
-    bundle::unpack(file, &work.path().join("bundle"))?;
-    let mut planned = Planned::of_bundle(&work.path().join("bundle"), request, ids)?;
-    // These describe this site, so they are never the bundle's.
-    match matrix.path().map(|path| config::load(&path)) {
-        Ok(Ok(site)) => (planned.slurm, planned.keep_runs) = (site.slurm, site.run.keep_runs),
-        Ok(Err(error)) if request.slurm => return Err(error.into()),
-        Ok(Err(_)) => planned.keep_runs = usize::MAX,
-        Err(_) => {}
-    }
-    Ok((planned, work))
+    let ids = resumed.map_or(failures, Resumed::ids);
+    let (planned, work) = site.plan(&request, ids.clone())?;
+    Ok(Some(Prepared { planned, work, request, shard, ids, baseline, compared }))
 }
 
 fn conclude(run: &mut Run, baseline: &Baseline, compared: Option<Run>, latest: Option<Run>) {

@@ -1,12 +1,12 @@
 //! `run --slurm`: builds what is to be built here, and hands the rest to a job array.
 
-use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::output::note;
 use super::planning::Ids;
 use super::progress::Progress;
 use super::session::{Session, pending};
+use super::site::Site;
 use super::{Failure, harness_fault};
 use crate::cluster::bundle::{self, Contents, Reach};
 use crate::cluster::slurm::{self, JobArray, Order, Source, Update};
@@ -20,8 +20,7 @@ const DEFAULT_TASKS: usize = 8;
 
 pub struct Submitter<'a> {
     pub session: &'a Session<'a>,
-    pub work_root: &'a Path,
-    pub cache_root: Option<PathBuf>,
+    pub site: &'a Site,
     pub ids: Ids,
 }
 
@@ -43,7 +42,7 @@ impl Submitter<'_> {
             return Ok(());
         }
 
-        let array = JobArray::new(WorkFolder::create_lasting(self.work_root).map_err(harness_fault)?);
+        let array = JobArray::new(WorkFolder::create_lasting(&self.site.work_root).map_err(harness_fault)?);
         match self.submit(&array, &cells, built.as_deref(), run, writer) {
             Ok(()) => self.follow(&array, run, writer),
             Err(error) => {
@@ -75,7 +74,7 @@ impl Submitter<'_> {
                 Source::Bundle(root)
             }
             (None, None) => {
-                let cache_root = self.cache_root.as_ref().map(std::path::absolute).transpose()?;
+                let cache_root = self.site.cache_root.as_ref().map(std::path::absolute).transpose()?;
                 Source::Matrix { path: plan.matrix.clone(), cache_root }
             }
         };

@@ -3,7 +3,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 
 use super::building::Jobs;
-use super::output::{Format, create_new, note, print, print_json, screen, shown};
+use super::files::{create_new, shown};
+use super::output::{Format, note, print, print_json, screen};
 use super::scratch::Scratch;
 use super::{Outcome, Status, harness_fault, word};
 use crate::draft::{Request, Trial, standard_toolchains};

@@ -1,10 +1,11 @@
 //! A cell's program, run as often as it takes to settle its verdict.
 
+use super::Executor;
 use super::cell::Finished;
+use super::references::as_reference;
 use super::slots::Sharing;
-use super::{Executor, ReferenceOutput};
 use crate::judge::{self, Judgement, Ran};
-use crate::model::{Cell, CellResult, Recipe, Reference, StepResult, Trace, Verdict};
+use crate::model::{Cell, Recipe, Reference, StepResult, Trace, Verdict};
 
 /// Its output is in the store already: many cells may wait for another turn at once.
 pub struct Attempt {
@@ -13,13 +14,6 @@ pub struct Attempt {
     pub trace: Trace,
     /// Kept only for a cell that others compare themselves with.
     pub stdout: Option<Vec<u8>>,
-}
-
-pub fn as_reference(result: &CellResult, stdout: Option<Vec<u8>>) -> ReferenceOutput {
-    if !result.verdict.is_success() {
-        return Err(format!("{} is {}", result.id, result.outcome()));
-    }
-    stdout.ok_or_else(|| format!("the output of {} was cut off", result.id))
 }
 
 impl Executor<'_> {

@@ -8,12 +8,13 @@ mod cell;
 mod folder;
 mod made;
 mod program;
+mod references;
 mod reuse;
 mod slots;
 mod stage;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use futures_util::StreamExt;
@@ -23,10 +24,11 @@ use tokio_util::sync::CancellationToken;
 pub use build::seconds_since;
 pub use cell::unfinished;
 pub use made::{Made, Parked};
+pub use references::{ReferenceOutput, earlier_outputs, lost_references};
 
 use crate::cache::{Cache, Digest};
 use crate::model::{Cell, CellResult, Gpu, Plan, Step, StepKind};
-use crate::store::{RunWriter, whole_output};
+use crate::store::RunWriter;
 use slots::Slots;
 
 pub struct Job<'a> {
@@ -48,9 +50,6 @@ pub struct Job<'a> {
     pub writer: &'a RunWriter,
     pub cancel: &'a CancellationToken,
 }
-
-/// What a cell printed for `same_as`, or why that cannot be used.
-pub type ReferenceOutput = Result<Vec<u8>, String>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Goal {
@@ -126,26 +125,6 @@ pub async fn execute<'a>(job: Job<'a>, on_event: &'a mut dyn FnMut(Event)) -> Ex
         cells: executor.cells.into_iter().filter_map(OnceCell::into_inner).map(|finished| finished.result).collect(),
         steps: executor.steps.into_iter().map(|step| Some(step.into_inner()??.made)).collect(),
     }
-}
-
-/// The outputs that the chosen cells need from `results`, whose logs are in `folder`.
-pub fn earlier_outputs(
-    plan: &Plan,
-    chosen: &[usize],
-    results: &[CellResult],
-    folder: &Path,
-) -> BTreeMap<String, ReferenceOutput> {
-    let references = chosen.iter().filter_map(|index| plan.cells[*index].referenced());
-    let needed: HashSet<&str> =
-        references.filter(|index| chosen.binary_search(index).is_err()).map(|index| &*plan.cells[index].id).collect();
-    let output = |result: &CellResult| {
-        let stdout = result.execution().and_then(|step| whole_output(folder, &step.stdout));
-        // One whose log is masked or gone is run again.
-        let is_lost =
-            stdout.is_none() && result.verdict.is_success() && result.execution().is_some_and(|step| !step.stdout.cut);
-        (!is_lost).then(|| (result.id.clone(), attempts::as_reference(result, stdout)))
-    };
-    results.iter().filter(|result| needed.contains(&*result.id)).filter_map(output).collect()
 }
 
 /// So that no long cell starts when the others are done. Without an earlier time, nvcc's cells go first.
